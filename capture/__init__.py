@@ -1,0 +1,1 @@
+"""The I/B/T protocol, its cameras and its terminal interfaces."""

@@ -1,0 +1,135 @@
+"""The `capture` command. Heavy imports wait until a subcommand runs."""
+
+import sys
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ..core.command import Json, WorkspaceOption, new_app, say, show
+from ..core.errors import UnglassError
+from ..core.words import MAX_SHIFT_PERCENT, Backing, counted
+from ..dataset.workspace import Workspace
+
+app = new_app(
+    "Shoot and check triplets: I through the glass, B the reflection alone, T without the glass."
+    "\n\nExample: `capture session --location Library --camera sim`"
+)
+
+BackingOption = Annotated[Backing | None, Option(help="What stands behind the glass for B.")]
+MaxShift = Annotated[
+    float,
+    Option(min=0, metavar="PERCENT", help="How far T may lie from I, in percent of the long side."),
+]
+
+
+@app.command()
+def session(
+    location: Annotated[str, Option(metavar="NAME", help="Where you are shooting.")],
+    camera: Annotated[
+        str, Option(metavar="KIND", help="`folder:DIR` watches a folder; `sim` is a virtual rig.")
+    ] = "auto",
+    backing: BackingOption = None,
+    glass_mm: Annotated[str, Option(metavar="MM", help="The thickness of the glass.")] = "",
+    count: Annotated[int | None, Option(min=1, help="Stop once so many triplets are kept.")] = None,
+    max_shift: MaxShift = MAX_SHIFT_PERCENT,
+    tui: Annotated[bool, Option(help="Full screen, or plain prompts.")] = True,
+    workspace: WorkspaceOption = None,
+    as_json: Json = False,
+) -> None:
+    """Shoot triplets step by step, with each one checked on the spot.
+
+    Example: `capture session --location Library --camera folder:~/Pictures/Tether`
+    """
+    from ..dataset.triplet import parse_glass_mm
+    from .cameras import open_camera
+    from .session import Session
+
+    home = Workspace(workspace)
+    with Session(
+        location,
+        open_camera(camera, home),
+        workspace=home,
+        backing=backing,
+        glass_mm=parse_glass_mm(glass_mm),
+        max_shift_percent=max_shift,
+    ) as running:
+        for message in running.desk.store.damaged.values():
+            say(message)
+        if tui and _on_terminal():
+            from .tui.session import SessionApp
+
+            SessionApp(running, count).run()
+        else:
+            from .prompts import run_prompts
+
+            with suppress(KeyboardInterrupt):
+                run_prompts(running, count)
+    statuses = Counter(triplet.status for triplet in running.shot)
+    others = "".join(f", {n} {status}" for status, n in statuses.items() if not status.is_kept)
+    text = (
+        f"Kept {counted(running.kept, 'triplet')} at {running.location}{others}. "
+        f"They are in {home.captures}; `dataset build NAME` packs them."
+    )
+    result = {"count": running.kept, "path": home.captures, "statuses": statuses}
+    show(result, text, as_json)
+
+
+@app.command()
+def check(
+    blended: Annotated[Path, Argument(help="I: the photo through the glass.")],
+    transmission: Annotated[Path, Argument(help="T: the photo without the glass.")],
+    reflection: Annotated[Path | None, Option(help="B: the reflection alone.")] = None,
+    backing: BackingOption = None,
+    max_shift: MaxShift = MAX_SHIFT_PERCENT,
+    as_json: Json = False,
+) -> None:
+    """Check one pair or triplet. Exit with 1 if it has a fault.
+
+    Example: `capture check I.jpg T.jpg --reflection B.jpg --backing black`
+    """
+    from ..core.checks import Limits, check_files
+
+    report = check_files(blended, transmission, reflection, backing, Limits(max_shift))
+    lines = [f"{f.severity}: {f.code}: {f.message}" for f in report.findings]
+    verdict = f"Passed. T is {report.shift_px:.2f} px from I." if report.ok else "Failed."
+    show(report.to_json(), "\n".join([verdict, *lines]), as_json)
+    raise Exit(0 if report.ok else 1)
+
+
+@app.command()
+def review(
+    location: Annotated[str | None, Option(metavar="NAME", help="Show only this location.")] = None,
+    workspace: WorkspaceOption = None,
+    as_json: Annotated[bool, Option("--json", help="List the triplets as JSON instead.")] = False,
+) -> None:
+    """Browse, exclude, restore and correct triplets, at the desk.
+
+    Example: `capture review --location Library`
+    """
+    import msgspec
+
+    from .desk import Desk
+
+    desk = Desk(Workspace(workspace))
+    for message in desk.store.damaged.values():
+        say(message)
+    triplets = desk.at(location)
+    if as_json:
+        rows = [
+            {"status": t.status, "path": desk.store.folder(t), **msgspec.to_builtins(t)}
+            for t in triplets
+        ]
+        show({"count": len(rows), "triplets": rows}, "", as_json)
+    elif _on_terminal():
+        from .tui.review import ReviewApp
+
+        ReviewApp(desk, triplets).run()
+    else:
+        raise UnglassError("`capture review` needs a terminal. Pass --json to list the triplets.")
+
+
+def _on_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()

@@ -1,0 +1,145 @@
+"""Changes to the capture store that can be undone, each followed by the checks that it outdates."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ..core.errors import UnglassError
+from ..core.image import Photo
+from ..core.report import Code, Finding
+from ..core.scenes import Signature, candidate_pairs, same_scene
+from ..core.words import Role
+from ..dataset.signatures import signature_of
+from ..dataset.store import Change, Place, Store
+from ..dataset.triplet import Triplet, parse_location
+from ..dataset.workspace import Workspace
+
+
+class Desk:
+    def __init__(self, workspace: Workspace | None = None) -> None:
+        self.workspace = workspace or Workspace()
+        self.store = Store(self.workspace.captures)
+        self.triplets = {triplet.id: triplet for triplet in self.store.triplets()}
+        self._history: list[list[Triplet]] = []
+        self._photos: dict[str, Photo] = {}  # of the triplet in hand, by digest
+
+    def at(self, location: str | None) -> list[Triplet]:
+        """Return the triplets of a location, or all. To find none is an error."""
+        wanted = self.location_named(location) if location else None
+        found = [t for t in self.triplets.values() if wanted in (None, t.location)]
+        if not found:
+            known = ", ".join(sorted({t.location for t in self.triplets.values()}))
+            hint = f"Its locations are: {known}." if known else "Shoot some with `capture session`."
+            raise UnglassError(f"{self.store.root} holds no such triplets. {hint}")
+        return found
+
+    def location_named(self, text: str) -> str:
+        """Return the location as the store already spells it, whatever case was typed."""
+        name = parse_location(text)
+        known = (triplet.location for triplet in self.triplets.values())
+        return next((other for other in known if other.casefold() == name.casefold()), name)
+
+    def photos(self, triplet: Triplet) -> dict[Role, Photo]:
+        pictures = self.store.sample(triplet).pictures
+        self._photos = {p.digest: self._photos.get(p.digest) or p.open() for p in pictures.values()}
+        return {role: self._photos[picture.digest] for role, picture in pictures.items()}
+
+    def kept_by_location(self) -> Counter[str]:
+        return Counter(t.location for t in self.triplets.values() if t.status.is_kept)
+
+    def add_shot(
+        self, triplet: Triplet, photos: Sequence[Photo], place: Place, id: str | None = None
+    ) -> None:
+        """Store a shot, as `Store.add_shot` does. The checks are left to the caller."""
+        self.triplets[triplet.id] = self.store.add_shot(triplet, photos, place, id)
+        self._photos |= {photo.digest: photo for photo in photos}
+
+    def change(self, triplets: Iterable[Triplet], change: Change) -> None:
+        """Change several triplets in one step that `undo` takes back."""
+        triplets = [self.triplets[triplet.id] for triplet in triplets]
+        # Tried on all first, so that a refusal changes none.
+        if altered := [triplet for triplet in triplets if change(triplet) != triplet]:
+            self.remember(altered)
+        for triplet in altered:
+            self.triplets[triplet.id] = self.store.update(triplet, change)
+            self.judge(triplet.id)
+            self.propose_scene(triplet.id)
+
+    def merge_scenes(self, triplets: Iterable[Triplet]) -> None:
+        """Make the whole scenes of these triplets one, under the oldest name."""
+        scenes = {triplet.scene or triplet.id for triplet in triplets}
+        if len(scenes) < 2:
+            raise UnglassError("Mark triplets of two or more scenes to merge them.")
+        members = [t for t in self.triplets.values() if (t.scene or t.id) in scenes]
+        apart = any(t.scene_apart for t in members if t.scene == min(scenes))
+        self.change(members, lambda t: replace(t, scene=min(scenes), scene_apart=apart))
+
+    def remember(self, triplets: list[Triplet]) -> None:
+        """Make this the state that `undo` returns to."""
+        self._history.append(triplets)
+
+    def undo(self) -> list[Triplet]:
+        """Take back the last step, and return the triplets that it touched."""
+        if not self._history:
+            raise UnglassError("There is nothing to undo.")
+        for before in self._history[-1]:
+            self.triplets[before.id] = self.store.revert(before)
+        return [self.triplets[before.id] for before in self._history.pop()]
+
+    def judge(self, id: str) -> None:
+        """Check the triplet, unless its verdict is current."""
+        seen = self.triplets[id]
+        if seen.report is None:
+            report = self.store.check(seen, self.photos(seen))
+            report = replace(report, findings=(*self._repeats(seen), *report.findings))
+            self._conclude(seen, report=report)
+
+    def propose_scene(self, id: str) -> None:
+        """Give a triplet that has a T and no scene that of a triplet whose T looks the same."""
+        seen = self.triplets[id]
+        if seen.scene or not (photo := self.photos(seen).get(Role.TRANSMISSION)):
+            return
+        others = [t for t in self._peers(seen) if t.scene]
+        own, *latest = [self._signature(seen, photo), *map(self._signature, others[-1:])]
+        if latest and same_scene(latest[0], own):  # the usual case, and it honours "new scene"
+            match: Triplet | None = others[-1]
+        else:
+            known = [*map(self._signature, others), own]
+            likely = (a for a, b in candidate_pairs(known) if b == len(others))
+            match = next((others[a] for a in likely if same_scene(known[a], own)), None)
+        self._conclude(
+            seen, scene=match.scene if match else id, scene_apart=bool(match and match.scene_apart)
+        )
+
+    def _conclude(self, seen: Triplet, **fields: object) -> None:
+        """Record what was worked out from `seen`, unless another process has changed its shots."""
+        self.triplets[seen.id] = self.store.update(
+            seen, lambda now: replace(now, **fields) if now.shots == seen.shots else now
+        )
+
+    def _signature(self, triplet: Triplet, photo: Photo | None = None) -> Signature:
+        picture = self.store.picture(triplet, Role.TRANSMISSION)
+        return signature_of(picture, self.workspace, photo)
+
+    def _peers(self, triplet: Triplet) -> list[Triplet]:
+        return [
+            other
+            for other in self.triplets.values()
+            if other.id != triplet.id and other.simulated == triplet.simulated
+            if not other.discarded
+        ]
+
+    def _repeats(self, triplet: Triplet) -> Iterator[Finding]:
+        """Find files that an earlier triplet holds. In another role, one of the two is wrong."""
+        earlier = {
+            shot.files[0].digest: (other.id, role)
+            for other in self._peers(triplet)
+            if other.id < triplet.id
+            for role, shot in other.shots.items()
+        }
+        for role, shot in triplet.shots.items():
+            if shot.files[0].digest in earlier:
+                id, was = earlier[shot.files[0].digest]
+                message = f"{role.letter} is the same file as {was.letter} of triplet {id}."
+                yield Finding(Code.DUPLICATE, "warning" if was is role else "error", message, role)

@@ -1,0 +1,143 @@
+"""`capture session --no-tui`: the same session, through lines of text."""
+
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from queue import Empty, Queue
+from time import sleep
+
+from ..core.command import say
+from ..core.errors import UnglassError, explain
+from ..core.words import Backing, Role
+from ..dataset.triplet import parse_glass_mm
+from .session import POLL_S, RING_GAP_S, RINGS, Session
+from .wording import headline, offer
+
+KEYS = (
+    "Type a letter, then Enter: r retake the triplet, 1/2/3 retake I/B/T, a accept, d discard, "
+    "u undo, n new scene, 'note TEXT', 'tags WORDS', q quit."
+)
+
+
+def run_prompts(session: Session, count: int | None = None) -> None:
+    """Drive `session` from standard input until `count` triplets are kept or the user quits."""
+    lines = _Lines()
+    _set_up(session, lines.wait if sys.stdin.isatty() else None)
+    say(KEYS)
+    _show(session)
+    trouble = ""
+    while True:
+        try:
+            for event in session.poll():
+                if event in RINGS:
+                    _show(session, count)
+                    _ring(RINGS[event])
+            trouble = ""
+        except (UnglassError, OSError) as error:
+            if lines.ended and isinstance(error, OSError):
+                raise  # Nobody is there to make room on the disk.
+            if trouble != (trouble := explain(error)):
+                say(trouble)
+        if count and session.kept >= count:
+            return
+        line = lines.next(POLL_S)
+        if lines.ended and not session.camera.pushes:
+            line = "" if session.camera.simulated and count else "q"  # It moves its own glass.
+        if line is not None and line.lower() in ("q", "quit"):
+            return
+        try:
+            if line:
+                _obey(session, line)
+                _show(session, count)
+            elif line is not None:
+                session.shoot()
+        except (UnglassError, OSError) as error:
+            say(explain(error))
+
+
+def _set_up(session: Session, read: Callable[[], str] | None) -> None:
+    """Ask what is not known. With nobody to ask, go on where we stopped, and guess nothing."""
+
+    def ask(question: str) -> str:
+        say(question)
+        return read().lower() if read else ""
+
+    if (unfinished := session.unfinished()) and not ask(f"{offer(unfinished)} [Y/n]").startswith(
+        "n"
+    ):
+        session.resume(unfinished)
+    while read and not session.backing:
+        answer = ask("What stands behind the glass for B? [mirror/black] (Enter: mirror)")
+        session.backing = next((kind for kind in Backing if kind.startswith(answer)), None)
+    while read and not session.glass_mm:
+        try:
+            session.glass_mm = parse_glass_mm(ask("Glass thickness in mm? (Enter: unknown)"))
+            break
+        except UnglassError as error:
+            say(str(error))
+
+
+def _obey(session: Session, line: str) -> None:
+    word, _, rest = line.partition(" ")
+    note, tags = (session.triplet.note, session.triplet.tags) if session.triplet else ("", ())
+    moves: dict[str, Callable[[], None]] = {
+        **{str(n): partial(session.retake, role) for n, role in enumerate(Role, 1)},
+        **{move.__name__: move for move in (session.retake, session.accept, session.discard)},
+        "undo": session.undo,
+        "new": session.new_scene,
+    }
+    moves |= {name[0]: move for name, move in moves.items()}
+    moves["note"] = partial(session.annotate, rest, " ".join(tags))
+    moves["tags"] = partial(session.annotate, note, rest)
+    moves.get(word.lower(), partial(say, KEYS))()
+
+
+def _show(session: Session, count: int | None = None) -> None:
+    if triplet := session.triplet:
+        say(headline(triplet))
+        for finding in triplet.report.findings if triplet.report and not triplet.discarded else ():
+            say(f"  {finding.severity}: {finding.code}: {finding.message}")
+        if triplet.faults:
+            say(
+                f"Shoot {session.step.letter} again, or: r retake the triplet, a accept, d discard."
+            )
+    if not count or session.kept < count:
+        how = "Waiting for the photo." if session.camera.pushes else "Enter shoots."
+        scene = " (new scene)" if session.next_is_new_scene else ""
+        say(f"[{session.step.letter} {session.step}]{scene} {session.instruction}. {how}")
+
+
+def _ring(times: int) -> None:
+    for ring in range(times if sys.stderr.isatty() else 0):
+        sleep(RING_GAP_S if ring else 0)
+        print("\a", end="", file=sys.stderr, flush=True)
+
+
+class _Lines:
+    """Standard input, read on the side so that a camera is heard while nobody types."""
+
+    def __init__(self) -> None:
+        self.ended = False
+        self._queue: Queue[str | None] = Queue(maxsize=1)
+        threading.Thread(target=self._fill, daemon=True).start()
+
+    def next(self, timeout_s: float | None) -> str | None:
+        with suppress(Empty):
+            line = self._queue.get(timeout=timeout_s)
+            self.ended = line is None
+            return line
+        return None
+
+    def wait(self) -> str:
+        if (line := self.next(None)) is None:
+            raise KeyboardInterrupt
+        return line
+
+    def _fill(self) -> None:
+        # Unbuffered, for Python aborts at exit if a thread is blocked on a buffered stream.
+        with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as stream:
+            for line in stream:
+                self._queue.put(line.decode(errors="replace").strip())
+        self._queue.put(None)

@@ -1,0 +1,1 @@
+"""The Textual interfaces: a thin layer over `Session` and `Store`."""

@@ -1,0 +1,50 @@
+"""What the two apps share: slow work on a thread, one job at a time, and errors as messages."""
+
+import asyncio
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual import work
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from ...core.errors import UnglassError, explain
+from ...core.words import printable
+from ...dataset.triplet import Triplet
+from .dialogs import Form
+
+
+class DeskApp(App[None]):
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.busy = asyncio.Lock()  # Whoever holds it may read and change the store.
+
+    async def redraw(self) -> None:
+        """Show the present state. The caller holds `busy`."""
+        raise NotImplementedError
+
+    @work
+    async def perform(self, job: Callable[[], object]) -> None:
+        async with self.busy:
+            try:
+                await asyncio.to_thread(job)
+                await self.redraw()
+            except (UnglassError, OSError) as error:
+                self.complain(error)
+
+    def complain(self, error: UnglassError | OSError) -> None:
+        self.notify(printable(explain(error)), severity="error", timeout=8, markup=False)
+
+    async def ask_note(self, triplet: Triplet) -> tuple[str, str] | None:
+        fields = {"Note (private)": triplet.note, "Tags (published)": " ".join(triplet.tags)}
+        return await self.push_screen_wait(Form(fields, lambda note, tags: (note, tags)))
+
+    @work
+    async def action_quit(self) -> None:  # type: ignore[override]
+        async with self.busy:  # A shot on its way to the disk gets there first.
+            self.exit()

@@ -1,0 +1,236 @@
+"""`capture session` on the full screen."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import date
+from functools import partial
+from typing import ClassVar
+
+from rich.filesize import decimal
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import Label, Static
+from textual.worker import Worker
+
+from ...core.errors import UnglassError, explain
+from ...core.words import Backing, Role, printable
+from ...dataset.triplet import parse_glass_mm
+from .. import protocol
+from ..session import POLL_S, RING_GAP_S, RINGS, Event, Session
+from ..wording import offer
+from .app import DeskApp
+from .dialogs import Choice, Form
+from .views import KeyBar, Pictures, TripletTable, Verdict, thumbnails
+
+TIMERS_S = (0, 2, 5, 10)
+LOW_DISK_BYTES = 1_000_000_000
+
+
+class SessionApp(DeskApp):
+    AUTO_FOCUS = ".dialog *"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        # Page Down is what a presenter's clicker sends.
+        Binding("space,enter,pagedown", "shoot", "shoot", key_display="Space"),
+        Binding("r", "move('retake')", "retake all"),
+        *(
+            Binding(str(n), f"retake('{role}')", "retake I/B/T", key_display="1/2/3")
+            for n, role in enumerate(Role, 1)
+        ),
+        Binding("a", "move('accept')", "accept"),
+        Binding("d", "move('discard')", "discard"),
+        Binding("u", "move('undo')", "undo"),
+        Binding("n", "move('new_scene')", "new scene"),
+        Binding("e", "note", "note, tags"),
+        Binding("t", "timer", "timer"),
+        Binding("b", "mute", "bell"),
+        Binding("q", "quit", "quit"),
+    ]
+
+    def __init__(self, session: Session, count: int | None = None) -> None:
+        super().__init__()
+        self.session, self.count = session, count
+        self.timer_s, self.muted, self.set_up = 0, False, False
+        self._events = 0  # How often a shot has changed what the keys would act on.
+        self._countdown: Worker[None] | None = None
+        self._trouble = ""
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="top"):
+            yield Label(id="rig", markup=False)
+            yield Label(id="disk")
+        yield Label(id="step", markup=False)
+        with Horizontal(id="middle"):
+            yield Pictures()
+            with Horizontal(id="lists"):
+                yield TripletTable("Time", "Status", "Shift", "Scene")
+                yield Static(id="locations", markup=False)
+        yield Verdict()
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.query_one(TripletTable).border_title = "Today"
+        self.query_one(TripletTable).can_focus = False
+        self.query_one("#locations").border_title = "Kept"
+        self._run()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (self.session.camera.pushes and action in ("shoot", "timer"))
+
+    @work
+    async def _run(self) -> None:
+        async with self.busy:
+            await self.redraw()
+            await self._ask()
+            await self.redraw()
+        self.set_up = True
+        while not self.count or self.session.kept < self.count:
+            await asyncio.sleep(POLL_S)
+            async with self.busy:
+                await self._poll()
+        await asyncio.sleep(1)  # to see and hear the last verdict
+        self.action_quit()
+
+    async def _ask(self) -> None:
+        session = self.session
+        if unfinished := session.unfinished():
+            self.query_one(Pictures).show(
+                await asyncio.to_thread(thumbnails, session.desk, unfinished), unfinished
+            )
+            answers = {"Go on with it": True, "Leave it, and start a new one": False}
+            if await self.push_screen_wait(Choice(offer(unfinished), answers)):
+                await asyncio.to_thread(session.resume, unfinished)
+        if not session.backing:
+            backings = {"A mirror": Backing.MIRROR, "Black cloth": Backing.BLACK}
+            question = "What stands behind the glass for B?"
+            session.backing = await self.push_screen_wait(Choice(question, backings))
+        if not session.glass_mm:
+            field = {"Glass thickness in mm (empty if unknown)": ""}
+            session.glass_mm = await self.push_screen_wait(
+                Form[float | None](field, parse_glass_mm)
+            )
+
+    async def _poll(self) -> None:
+        events, trouble = self.session.poll(), ""
+        try:
+            while event := await asyncio.to_thread(next, events, None):
+                self._events += event is not Event.UPDATED
+                self._ring(RINGS.get(event, 0))
+                await self.redraw(checking=event is Event.STORED)
+        except (UnglassError, OSError) as error:
+            if (trouble := explain(error)) != self._trouble:
+                self.complain(error)
+                self._ring(RINGS[Event.FAILED])
+        if trouble != self._trouble:
+            self._trouble = trouble
+            self._show_step()
+
+    @work
+    async def _ring(self, times: int) -> None:
+        for _ in range(0 if self.muted else times):
+            self.bell()
+            await asyncio.sleep(RING_GAP_S)
+
+    async def redraw(self, checking: bool = False) -> None:
+        session, triplet, desk = self.session, self.session.triplet, self.session.desk
+        under_way = protocol.next_role(triplet) if triplet else Role.BLENDED
+        self._show_step("Checking…" if checking else "")
+        failed = triplet and triplet.faults
+        self.query_one(Verdict).show(
+            triplet, "r retakes all, a accepts, d discards." if failed else ""
+        )
+
+        today = [t for t in desk.triplets.values() if t.started.date() == date.today()]
+        table = self.query_one(TripletTable)
+        table.show(today, desk)
+        if triplet in today:
+            table.move_cursor(row=table.get_row_index(triplet.id))
+        kept = desk.kept_by_location()
+        places = dict.fromkeys([session.location, *sorted(kept)])
+        lines = (f"{kept[place]:>4} {printable(place)}" for place in places)
+        self.query_one("#locations", Static).update("\n".join(lines))
+        disk, free = self.query_one("#disk", Label), session.free_bytes
+        disk.update(f"{decimal(free)} free")
+        disk.set_class(free < LOW_DISK_BYTES, "failed")
+        images = await asyncio.to_thread(thumbnails, desk, triplet)
+        self.query_one(Pictures).show(images, triplet, under_way)
+
+    def _show_step(self, activity: str = "") -> None:
+        session, step = self.session, self.session.step
+        again = " again" if session.triplet and session.triplet.faults else ""
+        how = "then take the photo" if session.camera.pushes else "then press Space"
+        text = Text.assemble(
+            (f" {step.letter}{again} ", "reverse"), f"  {session.instruction}, {how}"
+        )
+        banner = self.query_one("#step", Label)
+        banner.update(printable(activity or self._trouble) or text)
+        banner.set_class(bool(again or self._trouble), "failed")
+        facts = [
+            session.location,
+            session.camera.name,
+            session.backing,
+            session.glass_mm and f"{session.glass_mm:g} mm",
+            self.timer_s and f"timer {self.timer_s} s",
+            self.muted and "bell off",
+            session.next_is_new_scene and "next: new scene",
+        ]
+        self.query_one("#rig", Label).update(printable(" · ".join(map(str, filter(None, facts)))))
+
+    def action_shoot(self) -> None:
+        if self._countdown and self._countdown.is_running:
+            self._countdown.cancel()
+            self._show_step()
+        else:
+            self._countdown = self._count_down(self._events)
+
+    @work
+    async def _count_down(self, events: int) -> None:
+        for left in range(self.timer_s, 0, -1):
+            self._show_step(f"Shooting {self.session.step.letter} in {left}…  Space cancels")
+            await asyncio.sleep(1)
+        self._shoot(events)
+
+    @work
+    async def _shoot(self, events: int) -> None:
+        async with self.busy:
+            if events == self._events:  # A second press must not shoot B before its backing is up.
+                self._show_step(f"Shooting {self.session.step.letter}…")
+                try:
+                    await asyncio.to_thread(self.session.shoot)
+                except (UnglassError, OSError) as error:
+                    self.complain(error)
+                    self._show_step()
+                await self._poll()
+
+    def action_move(self, name: str) -> None:
+        self._move(getattr(self.session, name))
+
+    def action_retake(self, role: str) -> None:
+        self._move(partial(self.session.retake, Role(role)))
+
+    def _move(self, move: Callable[[], None]) -> None:
+        events = self._events
+
+        def unless_outdated() -> None:
+            if events != self._events:
+                raise UnglassError("A shot came in just then. Look at it, and press the key again.")
+            move()
+
+        if self._countdown:
+            self._countdown.cancel()
+        self.perform(unless_outdated)
+
+    @work
+    async def action_note(self) -> None:
+        if (triplet := self.session.triplet) and (answer := await self.ask_note(triplet)):
+            self.perform(partial(self.session.annotate, *answer, triplet))
+
+    def action_timer(self) -> None:
+        self.timer_s = TIMERS_S[(TIMERS_S.index(self.timer_s) + 1) % len(TIMERS_S)]
+        self._show_step()
+
+    def action_mute(self) -> None:
+        self.muted = not self.muted
+        self._show_step()

@@ -1,0 +1,32 @@
+"""How both interfaces put a triplet into words."""
+
+from ..core.words import Role
+from ..dataset.triplet import Status, Triplet
+
+
+def letters(roles: list[Role]) -> str:
+    return " and ".join(", ".join(role.letter for role in roles).rsplit(", ", 1))
+
+
+def headline(triplet: Triplet) -> str:
+    """Return the verdict in a few words."""
+    report = triplet.report
+    if triplet.discarded:
+        return "Discarded. Its files are kept."
+    if not triplet.shots:
+        return "No shots yet."
+    if report is None:
+        return "Not checked yet."
+    if triplet.faults:
+        return f"{letters([r for r in Role if any(f.role is r for f in triplet.faults)])} failed."
+    if triplet.missing:
+        return f"{letters(list(triplet.shots))} stored."
+    if triplet.status is Status.ACCEPTED:
+        return "Accepted despite its faults."
+    return f"Triplet passed. T is {report.shift_px:.1f} px from I."
+
+
+def offer(triplet: Triplet) -> str:
+    """Return the question whether to go on with an unfinished triplet."""
+    begun = f"{triplet.started:%d %b %H:%M}"
+    return f"The triplet begun on {begun} is unfinished. {headline(triplet)} Go on with it?"

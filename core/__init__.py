@@ -1,0 +1,1 @@
+"""Images, geometry, checks and plumbing that every other package shares."""

@@ -1,0 +1,62 @@
+"""What the four commands share: options, output and the way that errors end a run."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from .errors import UnglassError, explain
+from .words import printable
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Threads to use.", show_default="one a core, up to 8")
+]
+WorkspaceOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace",
+        metavar="DIR",
+        help="Where captures and datasets are kept.",
+        show_default="$UNGLASS_WORKSPACE or ./unglass-data",
+    ),
+]
+
+
+class _Group(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # The reader has left, as `head` does; Typer ends quietly.
+        except (UnglassError, OSError) as error:
+            say(f"Error: {explain(error)}")
+            raise typer.Exit(2) from None
+        except KeyboardInterrupt:
+            say("Stopped. Nothing is lost: run the same command to go on.")
+            raise typer.Exit(130) from None
+
+
+def new_app(description: str) -> typer.Typer:
+    app = typer.Typer(
+        cls=_Group,
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode="markdown",
+    )
+    app.callback()(lambda: None)  # Without it, Typer would fold a lone subcommand into the app.
+    return app
+
+
+def say(message: str) -> None:
+    """Tell the user something that is not the result."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def show(result: dict[str, Any], text: str, as_json: bool) -> None:
+    """Print a command's result."""
+    print(json.dumps(result, default=str) if as_json else printable(text))

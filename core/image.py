@@ -1,0 +1,171 @@
+"""The one image reader: any photo file in, upright sRGB out."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Self
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import Image, UnidentifiedImageError
+
+from .arrays import RGB, Size
+from .colour import to_srgb
+from .errors import UnreadableImageError
+from .files import digest
+from .header import SELF_ORIENTING, Header, read_header
+from .raw import RAW_SUFFIXES, develop, read_raw_header
+
+MAX_PIXELS = 250_000_000
+PREVIEW_PX = 1200
+PHOTO_SUFFIXES = RAW_SUFFIXES | {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff"),
+    *(".heic", ".heif", ".hif", ".avif"),
+}
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
+_TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels. Reduce it first."
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit would refuse a 200 MP phone photo.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # on flawed maker EXIF
+
+
+class Photo:
+    """The bytes of a picture's file, decoded only as far as they are needed.
+
+    RAW is developed with `white_balance`, by default the one that the camera recorded.
+    """
+
+    def __init__(
+        self, name: str, data: bytes, white_balance: tuple[float, ...] | None = None
+    ) -> None:
+        self.name, self.data, self._white_balance = name, data, white_balance
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            return cls(os.fspath(path), Path(path).read_bytes())
+        except OSError as error:
+            cause = f"cannot be opened: {error.strerror}. Check the path."
+            raise UnreadableImageError(os.fspath(path), cause) from error
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name).suffix.lower()
+
+    @property
+    def is_raw(self) -> bool:
+        return self.suffix in RAW_SUFFIXES
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.data)
+
+    @cached_property
+    def header(self) -> Header:
+        with self.decoding():
+            header = read_raw_header(self.data) if self.is_raw else read_header(self._open())
+        if header.size[0] * header.size[1] > MAX_PIXELS:
+            raise UnreadableImageError(self.name, _TOO_LARGE)
+        return header
+
+    @cached_property
+    def preview(self) -> RGB:
+        """The picture halved until it is small, which a JPEG decoder does almost for free."""
+        long_side = max(self.header.size)
+        while long_side > PREVIEW_PX:
+            long_side = (long_side + 1) // 2
+        return self.pixels(long_side)
+
+    def verify(self) -> None:
+        """Raise `UnreadableImageError` unless the whole picture decodes."""
+        _ = self.preview
+
+    def developed_like(self, other: "Photo") -> "Photo":
+        """Return this photo with `other`'s white balance, if both are RAW and theirs differ."""
+        balance = other.header.white_balance
+        if balance and self.is_raw and balance != self.header.white_balance:
+            return Photo(self.name, self.data, balance)
+        return self
+
+    def pixels(self, max_size: int | None = None) -> RGB:
+        """Return upright uint8 sRGB, reduced so that the long side is at most `max_size`."""
+        return np.array(to_srgb(self.decode(max_size), self.header.profile))
+
+    def decode(self, max_size: int | None = None) -> Image.Image:
+        """Return the upright, opaque, 8-bit picture, still in its own colour space."""
+        header = self.header
+        with self.decoding():
+            if self.is_raw:
+                half_size = max_size is not None and 2 * max_size <= max(header.size)
+                balance = self._white_balance or header.white_balance
+                image = Image.fromarray(develop(self.data, balance, half_size))
+            else:
+                image = self._open()
+            size = fit(image.size, max_size)
+            # Not for HEIC, where a draft is the embedded thumbnail.
+            draft = image.draft(None, size) if header.format == "JPEG" else None
+            image.load()
+            image = _flatten(image).resize(size, Image.Resampling.HAMMING, draft and draft[1])
+        if header.format in SELF_ORIENTING:
+            return image
+        if header.orientation.mirrored:
+            image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        return image.rotate(90 * header.orientation.turns, expand=True)
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Turn whatever a decoder raises on bad bytes into a message that names this file."""
+        try:
+            yield
+        except Image.DecompressionBombError as error:
+            raise UnreadableImageError(self.name, _TOO_LARGE) from error
+        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+            cause = "is cut short or damaged"
+            if not self.data:
+                cause = "is empty"
+            elif isinstance(error, UnidentifiedImageError):
+                cause = "is not a JPEG, PNG, HEIC, AVIF, TIFF, WebP or BMP picture"
+            raise UnreadableImageError(self.name, f"{cause}. Copy or shoot it again.") from error
+
+    def _open(self) -> Image.Image:
+        return Image.open(io.BytesIO(self.data), formats=_FORMATS)
+
+
+def read_image(path: str | os.PathLike[str], max_size: int | None = None) -> RGB:
+    """Return the picture in a file as upright uint8 sRGB, at most `max_size` pixels long."""
+    return Photo.open(path).pixels(max_size)
+
+
+def encode_jpeg(image: RGB) -> bytes:
+    """Encode at quality 95, without chroma subsampling."""
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "JPEG", quality=95, subsampling=0)
+    return buffer.getvalue()
+
+
+def fit(size: Size, max_size: int | None) -> Size:
+    """Return `size` scaled down, never up, so that its long side is at most `max_size`."""
+    scale = min(1, (max_size or max(size)) / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def resize(image: RGB, size: Size) -> RGB:
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def _flatten(image: Image.Image) -> Image.Image:
+    """Return 8-bit RGB, L or CMYK, with any transparency laid over white."""
+    if image.mode[0] in "IF":  # Pillow would clip these at 255 instead of scaling them.
+        levels = np.asarray(image) * (255 if image.mode == "F" else 1 / 257)
+        return Image.fromarray(np.rint(levels).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")

@@ -1,0 +1,118 @@
+"""Which pictures show the same scene, whatever the framing, the light and the camera."""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+
+import cv2
+import numpy as np
+
+from .arrays import RGB, Array
+from .image import fit, resize
+
+Signature = Array  # one FEATURE for each corner found
+FEATURE = np.dtype([("xy", np.uint16, 2), ("bits", np.uint8, 32)])
+
+_SIZE_PX = 400
+_CELL_PX = 12
+_MIN_CELLS = 11  # Unrelated pictures reach 6, and two still lifes that share a prop 10.
+_NEAR_BITS = 32
+_VOTE_PX = 32
+_MIN_VOTES = 5
+_CANDIDATES_EACH = 6
+
+
+def signature(image: RGB) -> Signature:
+    gray = resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), fit(image.shape[1::-1], _SIZE_PX))
+    gray = cv2.createCLAHE(3, (4, 4)).apply(gray)  # so that dim corners count too
+    orb = cv2.ORB.create(500, 1.25, 6, edgeThreshold=16, patchSize=25, fastThreshold=7)
+    points, bits = orb.detectAndCompute(gray, None) if min(gray.shape) > 32 else ((), None)
+    features = np.zeros(len(points), FEATURE)
+    if points:
+        features["xy"], features["bits"] = np.rint(cv2.KeyPoint.convert(points)), bits
+    return features
+
+
+def same_scene(a: Signature, b: Signature) -> bool:
+    """Tell whether corners in enough different places match under one shift, turn and zoom."""
+    if min(len(a), len(b)) < _MIN_CELLS:
+        return False
+    distance, nearest = cv2.batchDistance(
+        a["bits"], b["bits"], cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2
+    )
+    distinct = distance[:, 0] < 0.8 * distance[:, 1]
+    if distinct.sum() < _MIN_CELLS:
+        return False
+    here, there = (
+        a["xy"][distinct].astype("f"),
+        b["xy"].take(nearest[distinct, 0].astype(int), axis=0).astype("f"),
+    )
+    _, inliers = cv2.estimateAffinePartial2D(here, there, ransacReprojThreshold=6, maxIters=500)
+    cells = (np.unique(xy[inliers[:, 0] > 0] // _CELL_PX, axis=0) for xy in (here, there))
+    return min(map(len, cells)) >= _MIN_CELLS
+
+
+class Groups(dict[str, str]):
+    """Disjoint sets, each led by its least member."""
+
+    def leader(self, member: str) -> str:
+        while member in self:
+            member = self[member]
+        return member
+
+    def join(self, a: str, b: str) -> None:
+        first, second = sorted((self.leader(a), self.leader(b)))
+        if first != second:
+            self[second] = first
+
+
+def merge_scenes(
+    signatures: Sequence[Signature], scenes: Sequence[str], apart: Container[str] = ()
+) -> list[str]:
+    """Return each picture's scene once those that look alike are one, under the least name.
+
+    A scene in `apart` was set apart on purpose, and is never merged into another.
+    """
+    groups = Groups()
+    for a, b in candidate_pairs(signatures):
+        first, second = sorted((groups.leader(scenes[a]), groups.leader(scenes[b])))
+        if first != second and second not in apart and same_scene(signatures[a], signatures[b]):
+            groups.join(first, second)
+    return [groups.leader(scene) for scene in scenes]
+
+
+def candidate_pairs(signatures: Sequence[Signature]) -> list[tuple[int, int]]:
+    """Return the (earlier, later) indices worth giving to `same_scene`, likeliest first.
+
+    Trying all pairs would take an hour for 2,000 pictures. Instead, twin features vote for their
+    two pictures and a rough displacement: true twins agree on it, and chance ones scatter.
+    """
+    features = np.concatenate([np.empty(0, FEATURE), *signatures], dtype=FEATURE)
+    owner = np.repeat(np.arange(len(signatures)), [len(s) for s in signatures])
+    a, b = _twins(np.ascontiguousarray(features["bits"]))
+    dx, dy = ((features["xy"][a] + _SIZE_PX - features["xy"][b]) // _VOTE_PX).T
+    shape = len(signatures), len(signatures), *[2 * _SIZE_PX // _VOTE_PX + 1] * 2
+    ballots = np.ravel_multi_index((owner[a], owner[b], dx, dy), shape)[owner[a] != owner[b]]
+    ballots, votes = np.unique(ballots, return_counts=True)
+    ranked = ballots[np.argsort(-votes, kind="stable")[: (votes >= _MIN_VOTES).sum()]]
+    earlier, later, *_ = (axis.tolist() for axis in np.unravel_index(ranked, shape))
+    chosen, taken = [], Counter[int]()
+    for pair in dict.fromkeys(zip(earlier, later, strict=True)):
+        if min(taken[pair[0]], taken[pair[1]]) < _CANDIDATES_EACH:
+            chosen.append(pair)
+            taken.update(pair)
+    return chosen
+
+
+def _twins(bits: Array) -> tuple[Array, Array]:
+    """Return the indices of near-equal rows: neighbours when sorted by some part of their bits."""
+    position, words = np.arange(len(bits), dtype=np.uint64), bits.view(np.uint64)
+    found = []
+    for first in range(0, 32, 2):
+        key = bits.take(range(first, first + 4), axis=1, mode="wrap").view(np.uint32)[:, 0]
+        order = np.sort(key.astype(np.uint64) << 32 | position).astype(np.uint32)
+        ranked = words.take(order, axis=0)
+        near = sum(np.bitwise_count(ranked[:-1] ^ ranked[1:]).T, np.uint16(0)) < _NEAR_BITS
+        low, high = np.sort([order[:-1][near], order[1:][near]], axis=0).astype(np.int64)
+        found.append(low << 32 | high)
+    twins = np.sort(np.concatenate(found))
+    return np.divmod(twins[np.diff(twins, prepend=-1) > 0], 1 << 32)

@@ -1,0 +1,138 @@
+"""A photo's own pixels, in a file that holds nothing private and that any reader opens.
+
+What is kept is listed; everything else goes, known or not.
+"""
+
+import io
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+from PIL.ExifTags import Base
+
+from .header import Orientation
+from .image import Photo
+
+_SOS, _EOI = 0xDA, 0xD9
+_JPEG_CODING = {*range(0xC0, 0xD0), _SOS, 0xDB, 0xDC, 0xDD}  # frames, tables and scans
+_JFIF = b"JFIF\0\1\1\0\0\1\0\1\0\0"
+_ICC = b"ICC_PROFILE\0"
+_PNG_KEPT = {b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"IDAT", b"IEND"}
+_GPANO_FIELD = re.compile(
+    rb"GPano:(ProjectionType|(?:CroppedArea|FullPano)[A-Za-z]+Pixels|Pose(?:Pitch|Roll)Degrees)"
+    rb"""(?:=["']|>)\s*(equirectangular|-?[\d.]+)"""
+)
+_XMP = b"http://ns.adobe.com/xap/1.0/\0"
+
+
+def stripped(photo: Photo, turns: int = 0) -> bytes:
+    """Return JPEG or PNG that shows `photo` turned by `turns` anticlockwise quarter turns.
+
+    JPEG and PNG keep their compressed pixels. Other formats become PNG, without loss.
+    """
+    header = photo.header
+    with photo.decoding():
+        if header.format in ("JPEG", "PNG"):
+            rewrite = _jpeg if header.format == "JPEG" else _png
+            exif = _exif(header.orientation.turned(turns))
+            return b"".join(rewrite(photo.data, exif, header.profile))
+    image = photo.decode().rotate(90 * turns, expand=True)
+    profile = header.profile
+    if image.mode == "CMYK":  # PNG has no such mode.
+        image, profile = Image.fromarray(np.rot90(photo.pixels(), turns)), None
+    image.info.clear()
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", icc_profile=profile, compress_level=1, compress_type=zlib.Z_RLE)
+    return buffer.getvalue()
+
+
+def _exif(orientation: Orientation) -> bytes | None:
+    exif = Image.Exif()
+    exif[Base.Orientation] = orientation.exif
+    return exif.tobytes() if orientation != Orientation() else None
+
+
+def _gpano(xmp: bytes) -> bytes | None:
+    """Return fresh XMP with only the fields that place a panorama on the sphere."""
+    fields = b"".join(b' GPano:%s="%s"' % item for item in dict(_GPANO_FIELD.findall(xmp)).items())
+    packet = (
+        b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+        b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        b'<rdf:Description rdf:about="" xmlns:GPano="http://ns.google.com/photos/1.0/panorama/"%s/>'
+        b"</rdf:RDF></x:xmpmeta>"
+    )
+    return packet % fields if fields else None
+
+
+def _jpeg(data: bytes, exif: bytes | None, profile: bytes | None) -> Iterator[bytes | memoryview]:
+    def segment(marker: int, payload: bytes) -> bytes:
+        return struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
+
+    segments = list(_jpeg_segments(data))
+    yield b"\xff\xd8"
+    # JFIF's presence tells a decoder that the colours are YCbCr. Its thumbnail is dropped.
+    if any(marker == 0xE0 and body[4:9] == _JFIF[:5] for marker, body in segments):
+        yield segment(0xE0, _JFIF)
+    if exif:
+        yield segment(0xE1, exif)
+    if profile:
+        parts = [profile[start : start + 65_000] for start in range(0, len(profile), 65_000)]
+        for number, part in enumerate(parts, 1):
+            yield segment(0xE2, _ICC + bytes([number, len(parts)]) + part)
+    for marker, body in segments:
+        if marker in _JPEG_CODING:
+            yield body
+        elif marker == 0xEE and bytes(body[4:9]) == b"Adobe":
+            yield segment(marker, bytes(body[4:16]))
+        elif marker == 0xE1 and bytes(body[4:]).startswith(_XMP) and (xmp := _gpano(bytes(body))):
+            yield segment(marker, _XMP + xmp)
+    yield b"\xff\xd9"
+
+
+def _jpeg_segments(data: bytes) -> Iterator[tuple[int, memoryview]]:
+    """Yield each marker with its bytes, coded data included, up to the first image's end."""
+    octets = np.frombuffer(data, np.uint8)
+    starts = np.flatnonzero(octets[:-1] == 0xFF)
+    codes = octets[starts + 1]
+    # In coded data, FF 00 is a plain FF, and FF D0 to FF D7 are restarts. FF FF is padding.
+    starts = starts[(codes != 0) & (codes != 0xFF) & (codes & 0xF8 != 0xD0)]
+
+    def next_marker(position: int) -> int:
+        index = starts.searchsorted(position)
+        if index == len(starts):
+            raise ValueError("the JPEG has no end")
+        return int(starts[index])
+
+    start = next_marker(2)
+    while (marker := data[start + 1]) != _EOI:
+        end = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        following = next_marker(end)
+        yield marker, memoryview(data)[start : following if marker == _SOS else end]
+        start = following
+
+
+def _png(data: bytes, exif: bytes | None, profile: bytes | None) -> Iterator[bytes | memoryview]:
+    def chunk(kind: bytes, payload: bytes) -> bytes:
+        return len(payload).to_bytes(4) + kind + payload + zlib.crc32(kind + payload).to_bytes(4)
+
+    yield data[:8]
+    start, kind = 8, b""
+    while kind != b"IEND":
+        kind, end = (
+            data[start + 4 : start + 8],
+            start + 12 + int.from_bytes(data[start : start + 4]),
+        )
+        if end > len(data):
+            raise ValueError("the PNG has no end")
+        if kind in _PNG_KEPT:
+            yield memoryview(data)[start:end]
+        elif kind == b"iTXt" and (xmp := _gpano(data[start:end])):
+            yield chunk(kind, b"XML:com.adobe.xmp\0\0\0\0\0" + xmp)
+        if kind == b"IHDR" and profile:
+            yield chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(profile))
+        if kind == b"IHDR" and exif:
+            yield chunk(b"eXIf", exif.removeprefix(b"Exif\0\0"))
+        start = end

@@ -1,0 +1,42 @@
+"""The project's vocabulary. It imports nothing heavy, so that `--help` can use it."""
+
+import re
+from enum import StrEnum
+
+MAX_SHIFT_PERCENT = 0.2  # of a picture's long side
+
+
+class Role(StrEnum):
+    """The three shots of a triplet, in the order in which they are taken."""
+
+    BLENDED = "blended"
+    REFLECTION = "reflection"
+    TRANSMISSION = "transmission"
+
+    @property
+    def letter(self) -> str:
+        return "IBT"[list(Role).index(self)]
+
+
+class Backing(StrEnum):
+    """What stands behind the glass for the reflection shot."""
+
+    MIRROR = "mirror"
+    BLACK = "black"
+
+
+class SplitBy(StrEnum):
+    """What must never appear in two splits."""
+
+    SCENE = "scene"
+    LOCATION = "location"
+
+
+def printable(text: str) -> str:
+    """Return `text` without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def counted(number: int, noun: str) -> str:
+    """Return '1 triplet' or '2,000 triplets'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Samples, the capture store, and the datasets built from them."""

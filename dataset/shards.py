@@ -1,0 +1,74 @@
+"""Parquet shards: which samples go together, and how they are written."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..core.files import atomic_write, digest
+from ..core.words import Role
+from .render import Rendering
+from .sample import Sample
+from .schema import SCHEMA
+
+SHARD_BYTES = 500_000_000
+SHARD_SAMPLES = 64  # so that a day's additions redo little, however small the pictures are
+GROUP_BYTES = 8_000_000  # Writers and readers both hold a whole row group.
+SHARD_PATTERN = "*/*-" + "[0-9a-f]" * 20 + ".parquet"
+
+
+@dataclass(frozen=True)
+class Shard:
+    config: str
+    rendering: Rendering
+    split: str
+    samples: Sequence[Sample]
+
+    @cached_property
+    def path(self) -> str:
+        """Its place in the dataset, named by a hash of all that decides its content."""
+        inputs = [
+            (s.id, s.metadata, s.report, {role: p.digest for role, p in s.pictures.items()})
+            for s in self.samples
+        ]
+        recipe = msgspec.json.encode([str(SCHEMA), self.rendering, inputs], order="deterministic")
+        return f"{self.config}/{self.split}-{digest(recipe)[:20]}.parquet"
+
+
+def runs(samples: Sequence[Sample]) -> Iterator[Sequence[Sample]]:
+    """Cut samples, sorted by id, into bounded runs.
+
+    A run that is too long is cut at the id with the least hash. Counting from the start instead
+    would move every later cut when one early sample is left out.
+    """
+    size = sum(picture.size for sample in samples for picture in sample.pictures.values())
+    if len(samples) > SHARD_SAMPLES or (size > SHARD_BYTES and len(samples) > 1):
+        cut = min(range(1, len(samples)), key=lambda index: digest(samples[index].id.encode()))
+        yield from runs(samples[:cut])
+        yield from runs(samples[cut:])
+    elif samples:
+        yield samples
+
+
+def write_shard(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    # Pictures are compressed already, and their dictionaries and statistics would be mere copies.
+    plain = [name for name in SCHEMA.names if name not in list(Role)]
+    options = {"use_dictionary": False, "write_statistics": plain, "write_page_index": True}
+    with (
+        atomic_write(path) as file,
+        pq.ParquetWriter(file, SCHEMA, compression="none", **options) as writer,
+    ):
+        group, size = [], 0
+        for row in rows:
+            group.append(row)
+            size += sum(len(row[role]["bytes"]) for role in Role if role in row)
+            if size >= GROUP_BYTES:
+                writer.write_table(pa.Table.from_pylist(group, SCHEMA))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.Table.from_pylist(group, SCHEMA))

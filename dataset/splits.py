@@ -1,0 +1,48 @@
+"""Splits by a hash, so that a scene keeps its split as a dataset grows."""
+
+import re
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from ..core.errors import UnglassError
+from ..core.files import digest
+from ..core.scenes import Groups
+from ..core.words import SplitBy
+from .sample import Sample
+
+SPLITS = ("train", "validation", "test")
+
+
+def parse_shares(text: str) -> dict[str, int]:
+    """Read `80/10/10`, or the name of the one split that takes everything."""
+    if text in SPLITS:
+        return {text: 100}
+    match = re.fullmatch(r"(\d{1,3})/(\d{1,3})/(\d{1,3})", text.replace(" ", ""))
+    shares = [int(share) for share in match.groups()] if match else []
+    if sum(shares) != 100:
+        raise UnglassError(
+            f"Cannot split by {text!r}. Give percentages for train, validation and test that add "
+            "up to 100, as in 80/10/10, or one split's name."
+        )
+    return {split: share for split, share in zip(SPLITS, shares, strict=True) if share}
+
+
+def split_of(key: str, shares: dict[str, int]) -> str:
+    percentile = int(digest(key.encode()), 16) % 100
+    return list(shares)[bisect(list(accumulate(shares.values())), percentile)]
+
+
+def assign_splits(samples: Sequence[Sample], shares: dict[str, int], by: SplitBy) -> list[Sample]:
+    """Give each sample a split. Locations that share a scene go together, so that none leaks."""
+    scenes = [f"scene {sample.metadata.scene or sample.id}" for sample in samples]
+    groups = Groups()
+    if by == SplitBy.LOCATION:
+        for scene, sample in zip(scenes, samples, strict=True):
+            if sample.metadata.location:
+                groups.join(scene, f"location {sample.metadata.location.casefold()}")
+    return [
+        replace(sample, split=split_of(groups.leader(scene), shares))
+        for scene, sample in zip(scenes, samples, strict=True)
+    ]

@@ -1,0 +1,65 @@
+"""The one dataset writer."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..core.files import exclusive, sweep_partials
+from ..core.parallel import parallel_map
+from .card import Card
+from .render import Rendering
+from .sample import Sample
+from .schema import to_row
+from .shards import SHARD_PATTERN, Shard, runs, write_shard
+from .splits import SPLITS
+
+
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    splits: dict[str, int]
+    shards_written: int
+    shards_reused: int
+
+    @property
+    def count(self) -> int:
+        return sum(self.splits.values())
+
+
+def write_dataset(
+    folder: Path,
+    samples: Sequence[Sample],
+    configs: Mapping[str, Rendering],
+    workers: int | None = None,
+) -> Written:
+    """Write samples that have their splits. The old dataset is whole until the card changes."""
+    ordered = sorted(samples, key=lambda sample: sample.id)
+    splits = {split: [sample for sample in ordered if sample.split == split] for split in SPLITS}
+    shards = [
+        Shard(config, rendering, split, run)
+        for config, rendering in configs.items()
+        for split, members in splits.items()
+        for run in runs(members)
+    ]
+    busy = f"{folder} is being built by another process. Wait for it to end."
+    with exclusive(folder.with_name(f".{folder.name}.lock"), busy):
+        Card.read(folder)  # Refuse a newer format before anything is written.
+        sweep_partials(folder)
+        absent = [shard for shard in shards if not (folder / shard.path).exists()]
+        jobs = [(sample, shard.rendering) for shard in absent for sample in shard.samples]
+        with closing(parallel_map(_row, jobs, workers, "Packing")) as rows:
+            for shard in absent:
+                write_shard(folder / shard.path, islice(rows, len(shard.samples)))
+        Card.read(folder).write(folder, shards)
+        for stale in set(folder.glob(SHARD_PATTERN)) - {folder / shard.path for shard in shards}:
+            stale.unlink()
+    counts = {split: len(members) for split, members in splits.items() if members}
+    return Written(folder, counts, len(absent), len(shards) - len(absent))
+
+
+def _row(job: tuple[Sample, Rendering]) -> dict[str, Any]:
+    sample, render = job
+    return to_row(sample, render(sample))

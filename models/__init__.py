@@ -1,0 +1,1 @@
+"""Reflection removal methods, with their training and scoring."""

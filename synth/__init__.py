@@ -1,0 +1,1 @@
+"""Synthetic blends and glass panoramas."""
