@@ -17,10 +17,10 @@ def headline(triplet: Triplet) -> str:
         return "No shots yet."
     if report is None:
         return "Not checked yet."
-    if triplet.faults:
-        return f"{letters([r for r in Role if any(f.role is r for f in triplet.faults)])} failed."
+    if failed := {fault.role for fault in triplet.faults}:
+        return f"Shot {letters([role for role in Role if role in failed])} failed."
     if triplet.missing:
-        return f"{letters(list(triplet.shots))} stored."
+        return f"Stored {letters(list(triplet.shots))}."
     if triplet.status is Status.ACCEPTED:
         return "Accepted despite its faults."
     return f"Triplet passed. T is {report.shift_px:.1f} px from I."

@@ -40,6 +40,7 @@ class _Tiles:
     precision: Array  # N×2×2; singular along an edge, which cannot tell a shift along itself
     pull: Array  # N×2
     correlation: Array  # N
+    noise_floor: Array  # N; the precision that T's own noise would feign, in any direction
 
 
 def measure_alignment(blended: Gray, transmission: Gray) -> Alignment | None:
@@ -131,7 +132,8 @@ def _measure_tiles(blended: Gray, transmission: Gray, matrix: Matrix) -> _Tiles:
     precision = normal[:, :2, :2] * (gain * weight)[:, None, None]
     pull = (normal[:, :2, :2] @ solution[:, :2, None])[..., 0] * weight[:, None]
     correlation = gain * np.sqrt(normal[:, 2, 2] / energy)
-    return _Tiles(centre, precision, pull, correlation)
+    noise_floor = 0.3 * (energy - explained) / noise * tile_h * tile_w / 16
+    return _Tiles(centre, precision, pull, correlation, noise_floor)
 
 
 def _fit(tiles: _Tiles, size: Size) -> Alignment:
@@ -150,7 +152,10 @@ def _fit(tiles: _Tiles, size: Size) -> Alignment:
         weight = prior / (1 + (offset_px / tolerance_px) ** 2)
     agreeing = (tiles.correlation > _MIN_CORRELATION) & (offset_px < _MAX_OFFSET_PX)
     corners = _motion(landmarks(size), size)
-    spread = corners @ np.linalg.inv(normal[agreeing].sum(axis=0) + 1e-3 * np.eye(4))
+    values, axes = np.linalg.eigh(tiles.precision[agreeing])
+    along = (axes.swapaxes(1, 2) @ motion[agreeing]).reshape(-1, 4)
+    proven = (values - tiles.noise_floor[agreeing, None]).clip(0).reshape(-1, 1)
+    spread = corners @ np.linalg.inv(along.T @ (proven * along) + 1e-3 * np.eye(4))
     origin, across, down = _motion(np.array([[0, 0], [1, 0], [0, 1]]), size) @ parameters
     step = np.eye(2, 3) + np.column_stack([across - origin, down - origin, origin])
     return Alignment(step, int(agreeing.sum()), float(np.sqrt((spread * corners).sum() / 5)))

@@ -28,6 +28,7 @@ PHOTO_SUFFIXES = RAW_SUFFIXES | {
     *(".heic", ".heif", ".hif", ".avif"),
 }
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
+_ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND"}
 _TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels. Reduce it first."
 
 pillow_heif.register_heif_opener()
@@ -112,7 +113,7 @@ class Photo:
             # Not for HEIC, where a draft is the embedded thumbnail.
             draft = image.draft(None, size) if header.format == "JPEG" else None
             image.load()
-            image = _flatten(image).resize(size, Image.Resampling.HAMMING, draft and draft[1])
+            image = _flatten(image).resize(size, box=draft and draft[1], reducing_gap=2)
         if header.format in SELF_ORIENTING:
             return image
         if header.orientation.mirrored:
@@ -135,7 +136,12 @@ class Photo:
             raise UnreadableImageError(self.name, f"{cause}. Copy or shoot it again.") from error
 
     def _open(self) -> Image.Image:
-        return Image.open(io.BytesIO(self.data), formats=_FORMATS)
+        stream = io.BytesIO(self.data)
+        image = Image.open(stream, formats=_FORMATS)
+        # A copy under way may be padded with zeros, which would decode as pixels.
+        if self.data.rfind(_ENDINGS.get(str(image.format), b""), stream.tell()) < 0:
+            raise EOFError
+        return image
 
 
 def read_image(path: str | os.PathLike[str], max_size: int | None = None) -> RGB:

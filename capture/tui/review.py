@@ -33,7 +33,7 @@ class ReviewApp(DeskApp):
         Binding("s", "swap", "swap roles"),
         Binding("m", "merge", "merge scenes"),
         Binding("n", "new_scene", "new scene"),
-        Binding("c", "correct", "correct location, glass"),
+        Binding("c", "correct", "correct"),
         Binding("e", "note", "note, tags"),
         Binding("u", "undo", "undo"),
         Binding("q", "quit", "quit"),

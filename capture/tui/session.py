@@ -145,8 +145,7 @@ class SessionApp(DeskApp):
         today = [t for t in desk.triplets.values() if t.started.date() == date.today()]
         table = self.query_one(TripletTable)
         table.show(today, desk)
-        if triplet in today:
-            table.move_cursor(row=table.get_row_index(triplet.id))
+        table.move_cursor(row=table.get_row_index(triplet.id) if triplet in today else len(today))
         kept = desk.kept_by_location()
         places = dict.fromkeys([session.location, *sorted(kept)])
         lines = (f"{kept[place]:>4} {printable(place)}" for place in places)

@@ -1,6 +1,5 @@
 """The pictures, the verdict and the list of triplets, which the session and the review share."""
 
-import re
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
@@ -12,6 +11,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container as Box
 from textual.containers import Grid
+from textual.content import Content
+from textual.geometry import Size
+from textual.widget import Widget
 from textual.widgets import DataTable, Static
 from textual_image.widget import Image as ImageWidget
 
@@ -119,16 +121,25 @@ class TripletTable(DataTable[Text]):
                     self.update_cell(triplet.id, name, new, update_width=len(new) > len(old))
 
 
-class KeyBar(Static):
+class KeyBar(Widget):
     """Every key of the app. Textual's footer has one line, and at 80 columns would hide half."""
 
-    def on_mount(self) -> None:
+    def render(self) -> Content:
+        return Content("\n").join(self._lines(self.size.width))
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._lines(width))
+
+    def _lines(self, width: int) -> list[Content]:
         keys = {
             binding.key_display or binding.key: binding.description
             for binding in self.app.BINDINGS
             if isinstance(binding, Binding) and self.app.check_action(binding.action, ())
         }
-        items = (f"[b $footer-key-foreground]{key}[/] {what}" for key, what in keys.items())
-        self.update(
-            "  ".join(re.sub(r" (?![^\[]*\])", "\N{NO-BREAK SPACE}", item) for item in items)
-        )
+        lines = [Content()]
+        for key, what in keys.items():
+            item = Content.assemble((key, "bold $footer-key-foreground"), f" {what}  ")
+            if len(lines[-1]) + len(item) - 2 > width:
+                lines.append(Content())
+            lines[-1] += item
+        return [line.rstrip() for line in lines]

@@ -1,0 +1,12 @@
+import os
+import sys
+from importlib import import_module
+
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
+NAMES = ("verdict", "pack")
+
+for name in sys.argv[1:] or NAMES:
+    if name not in NAMES:
+        sys.exit(f"There is no benchmark {name!r}. Choose from {', '.join(NAMES)}.")
+    print(f"\n## {name}", flush=True)
+    import_module(f"benchmarks.{name}").main()

@@ -1,0 +1,57 @@
+"""Timing, and inputs of a real camera's size."""
+
+import io
+import multiprocessing
+import re
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from unglass.capture.cameras.sim import SimCamera
+from unglass.core.words import Backing, Role
+from unglass.dataset.triplet import Triplet
+
+
+def side_by_side(jobs, rounds=9):
+    """Run the jobs in turn, again and again, and return the median seconds of each."""
+    seconds = {name: [] for name in jobs}
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times) for name, times in seconds.items()}
+
+
+def alone(job, *arguments):
+    """Run a job in a fresh process, and return its seconds and peak megabytes (on Linux)."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measured, job, *arguments).result()
+
+
+def _measured(job, *arguments):
+    work = job(*arguments)  # A job does its imports, and returns the work to time.
+    start = time.perf_counter()
+    work()
+    seconds = time.perf_counter() - start
+    peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return seconds, int(peak_kib) * 1024 / 1e6
+
+
+def large_triplet(seed, size=(4032, 3024), **options):
+    """Return I, B and T as JPEG: the simulator's, enlarged, with grain that makes them 4 MB."""
+    camera, rng, shots = SimCamera(), np.random.default_rng(seed), []
+    for role in Role:
+        camera.trigger(Triplet(id=str(seed), location="", backing=Backing.BLACK), role)
+        image = cv2.resize(camera.receive().photos[0].pixels(), size, interpolation=cv2.INTER_CUBIC)
+        grain = rng.standard_normal((*size[::-1], 1), np.float32) * 4.6
+        buffer = io.BytesIO()
+        picture = Image.fromarray((image + grain).clip(0, 255).astype(np.uint8))
+        picture.save(buffer, "JPEG", quality=95, **options)
+        shots.append(buffer.getvalue())
+    return shots

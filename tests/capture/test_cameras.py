@@ -1,0 +1,178 @@
+import os
+import shutil
+import time
+
+import pytest
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+
+from kit import dng, encode, scene
+from unglass.capture.cameras import CAMERAS, open_camera
+from unglass.capture.cameras.base import CameraError
+from unglass.capture.cameras.folder import FolderCamera
+from unglass.capture.cameras.sim import BUMP_PX, SimCamera
+from unglass.capture.session import Session
+from unglass.core.errors import UnglassError
+from unglass.core.words import Backing, Role
+from unglass.dataset.triplet import Triplet
+
+JPEG = encode(scene(0))
+
+
+@pytest.mark.parametrize("kind", CAMERAS)
+def test_every_camera_hands_over_each_shot_once_and_in_order(kind, workspace, tmp_path):
+    camera = open_camera({"folder": f"folder:{tmp_path}"}.get(kind, kind), workspace)
+    assert camera.receive() is None
+    exposures = []
+    for index, role in enumerate(Role):
+        camera.trigger(Triplet(id="a", location="Lab"), role)
+        if camera.pushes:
+            (tmp_path / f"{index}.jpg").write_bytes(encode(scene(index)))
+        deadline = time.monotonic() + 30
+        while not (exposure := camera.receive()):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        exposures.append(exposure)
+    assert camera.receive() is None
+    assert [(e.number, e.queued) for e in exposures] == [(1, False), (2, False), (3, False)]
+    assert len({exposure.photos[0].pixels().tobytes() for exposure in exposures}) == 3
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("auto", "No camera"),
+        ("x", "no camera 'x'"),
+        ("folder:/no/such", "no folder"),
+        ("sim:x", "mishap"),
+    ],
+)
+def test_bad_cameras_are_explained(spec, message, workspace):
+    with pytest.raises(UnglassError, match=message):
+        open_camera(spec, workspace)
+
+
+def test_the_simulator_s_mishaps(workspace):
+    camera = SimCamera(["bump", "drift", "move"])
+    with Session("Lab", camera, workspace=workspace, backing=Backing.MIRROR) as session:
+        pictures = []
+        for code in ("misaligned", "exposure_drift", None):
+            for _ in Role:
+                session.shoot()
+                list(session.poll())
+            assert [fault.code for fault in session.triplet.faults] == [code] * bool(code)
+            if code == "misaligned":
+                back = [row[2] for row in session.triplet.report.matrix]
+                assert back == pytest.approx([-px for px in BUMP_PX], abs=0.15)
+            pictures.append(session.desk.photos(session.triplet)[Role.TRANSMISSION].pixels())
+            session.retake(Role.TRANSMISSION)
+            session.shoot()
+            list(session.poll())
+            assert (session.triplet.status, session.triplet.simulated) == ("ok", True)
+        clean = session.desk.photos(session.triplet)[Role.TRANSMISSION].pixels()
+    changed = abs(pictures[-1].astype(int) - clean).max(axis=2) > 30
+    assert changed[260:400, 120:220].mean() > 0.2 > 0.1 > changed.mean()
+
+
+class Folder:
+    """A watched folder whose clock the test winds."""
+
+    def __init__(self, path):
+        self.path, self.now = path, 0.0
+        self.camera = FolderCamera(str(path), path / "data", clock=lambda: self.now)
+
+    def put(self, name, data=JPEG):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_bytes(data)
+
+    def wait(self, seconds=1.0):
+        """Return the exposures of the next seconds, and keep them in `got`."""
+        self.got = []
+        for _ in range(round(seconds * 10)):
+            self.now += 0.1
+            self.got += filter(None, [self.camera.receive()])
+        return [" ".join(os.path.relpath(p.name, self.path) for p in e.photos) for e in self.got]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "old.jpg").write_bytes(JPEG)
+    return Folder(tmp_path)
+
+
+def test_only_new_photos_are_taken_and_the_source_is_left_alone(folder):
+    for name in ("._a.jpg", ".pending-1-a.jpg", "~a.jpg", "a.jpg.part", "a.mov", "Thumbs.db"):
+        folder.put(name)
+    folder.put(".thumbnails/a.jpg")
+    folder.put("data/captures/Lab/1/blended.jpg")
+    (folder.path / "old.jpg").rename(folder.path / "renamed.jpg")
+    assert folder.wait(9) == []
+    folder.put("2027/新 a.JPG")
+    before = {path: path.stat().st_mtime_ns for path in folder.path.rglob("*")}
+    assert folder.wait() == ["2027/新 a.JPG"]
+    assert {path: path.stat().st_mtime_ns for path in folder.path.rglob("*")} == before
+    (folder.path / "2027/新 a.JPG").touch()
+    assert folder.wait() == []
+    (folder.path / "a.jpg.part").rename(folder.path / "a.jpg")
+    assert folder.wait() == ["a.jpg"]
+
+
+def test_a_program_may_save_every_shot_under_one_name(folder):
+    for seed in (1, 2):
+        folder.put("capture.jpg", encode(scene(seed)))
+        assert folder.wait() == ["capture.jpg"]
+
+
+@pytest.mark.parametrize("start", [b"", JPEG[:5000], JPEG[:5000].ljust(len(JPEG), b"\0")], ids=len)
+def test_a_slow_file_holds_back_the_ones_behind_it(folder, start):
+    folder.put("b.jpg", start)
+    assert folder.wait() == []
+    folder.put("a.jpg")
+    assert folder.wait(3) == []
+    folder.put("b.jpg")
+    assert folder.wait() == ["b.jpg", "a.jpg"]
+    assert [(e.photos[0].data, e.queued) for e in folder.got] == [(JPEG, False), (JPEG, True)]
+
+
+def test_a_broken_file_is_named_once_and_never_comes_out_of_turn(folder):
+    folder.put("cut.jpg", JPEG[:5000])
+    with pytest.raises(CameraError, match=r"cut\.jpg is cut short"):
+        folder.wait(6)
+    folder.put("a.jpg")
+    assert folder.wait() == ["a.jpg"]
+    folder.put("cut.jpg")
+    assert folder.wait(9) == []
+
+
+def test_a_batch_is_ordered_by_when_it_was_shot(folder):
+    for name, second in (("a.jpg", 3), ("b.jpg", 1), ("c.jpg", 2)):
+        exif = Image.Exif()
+        exif[IFD.Exif] = {Base.DateTimeOriginal: f"2027:01:01 10:00:0{second}"}
+        folder.put(name, encode(scene(0), exif=exif))
+    assert folder.wait() == ["b.jpg", "c.jpg", "a.jpg"]
+
+
+def test_an_unplugged_folder_is_reported_and_comes_back(folder, tmp_path_factory):
+    away = shutil.move(folder.path, tmp_path_factory.mktemp("away"))
+    with pytest.raises(CameraError, match="has gone"):
+        folder.wait()
+    shutil.move(away, folder.path)
+    folder.put("a.jpg")
+    assert folder.wait() == ["a.jpg"]
+
+
+def test_raw_goes_with_its_jpeg_in_either_order(folder):
+    raw = dng(scene(0))
+    folder.put("1.jpg")
+    assert folder.wait() == ["1.jpg"]
+    folder.put("raw/1.DNG", raw)
+    assert (folder.wait(), folder.got[0].number) == (["raw/1.DNG"], 1)
+    for first, second in (("2.dng", "2.jpg"), ("3.RAW-01.jpg", "3.RAW-02.ORIGINAL.dng")):
+        folder.put(first, raw if first.endswith("dng") else JPEG)
+        assert folder.wait(2) == []
+        folder.put(second, raw if second.endswith("dng") else JPEG)
+        assert folder.wait() == [f"{first} {second}"]
+    folder.put("4.dng", raw)
+    assert folder.wait(4) == ["4.dng"]
+    folder.put("5.dng", raw)
+    assert folder.wait() == ["5.dng"]

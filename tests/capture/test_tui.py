@@ -1,0 +1,150 @@
+import threading
+
+import pytest
+
+from kit import capture, encode, triplet
+from unglass.capture.cameras.folder import FolderCamera
+from unglass.capture.cameras.sim import SimCamera
+from unglass.capture.desk import Desk
+from unglass.capture.session import Session
+from unglass.capture.tui.review import ReviewApp
+from unglass.capture.tui.session import SessionApp
+from unglass.core.words import Backing
+from unglass.dataset.store import Store
+
+
+def screen(app):
+    """Return the text that is visible."""
+    strips = app.screen._compositor.render_strips()
+    return "\n".join(strip.text for strip in strips)
+
+
+async def until(pilot, condition):
+    """Wait for some text on the screen, or for a function to hold."""
+    for _ in range(1500):
+        await pilot.pause(0.02)
+        if condition() if callable(condition) else condition in screen(pilot.app):
+            return
+    pytest.fail(f"never saw {condition!r} in\n{screen(pilot.app)}")
+
+
+async def press(pilot, keys, expected):
+    await pilot.press(*keys.split())
+    await until(pilot, expected)
+
+
+def sim_session(workspace, camera=None):
+    camera = camera or SimCamera()
+    return Session("Lab", camera, workspace=workspace, backing=Backing.MIRROR, glass_mm=5)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+async def test_a_session_from_the_questions_to_a_kept_triplet(workspace, size):
+    with Session("[b]Lab", SimCamera(["bump"]), workspace=workspace) as session:
+        app, rings = SessionApp(session), []
+        app.bell = lambda: rings.append(1)
+        async with app.run_test(size=size) as pilot:
+            await until(pilot, "What stands behind the glass")
+            await press(pilot, "down enter", "Glass thickness")
+            await press(pilot, "x enter", "no thickness")
+            await press(pilot, "backspace 4 enter", "[b]Lab · simulator · black · 4 mm")
+            await press(pilot, "space", "Stored I.")
+            assert "Put the black cloth behind" in screen(app)
+            await press(pilot, "space", "Stored I and B.")
+            await press(pilot, "space", "Camera moved 5.8 px")
+            await until(pilot, lambda: len(rings) == 1 + 1 + 3)
+            for text in ("T again", "flagged", "B free", "0 [b]Lab", "q quit", "|I − T|"):
+                assert text in screen(app)
+            assert all(picture.image for picture in app.query(".picture"))
+
+            await press(pilot, "a", "Accepted despite")
+            assert "1 [b]Lab" in screen(app)
+            await press(pilot, "u", "Shot T failed")
+            await press(pilot, "d", "Discarded")
+            await press(pilot, "u 3", "Stored I and B.")
+            await press(pilot, "enter", "Triplet passed")
+            await press(pilot, "e", "Note (private)")
+            await press(pilot, "q r tab x enter", "#x qr")
+            await press(pilot, "n", "next: new scene")
+            await press(pilot, "q", lambda: not app.is_running or app._exit)
+    [stored] = Store(workspace.captures).triplets()
+    assert (stored.status, stored.backing, stored.glass_mm, stored.tags) == (
+        "ok",
+        "black",
+        4,
+        ("x",),
+    )
+
+
+async def test_keys_answer_during_a_download_and_a_second_press_shoots_nothing(workspace):
+    class Slow(SimCamera):
+        def trigger(self, triplet, role):
+            done.wait(30)
+            super().trigger(triplet, role)
+
+    done = threading.Event()
+    with sim_session(workspace, Slow()) as session:
+        async with SessionApp(session).run_test() as pilot:
+            await press(pilot, "space", "Shooting I")
+            await press(pilot, "space d b", "bell off")
+            done.set()
+            await until(pilot, "Stored I.")
+            await pilot.pause(0.5)
+    assert (list(session.triplet.shots), session.triplet.discarded) == (["blended"], False)
+
+
+async def test_the_self_timer_counts_down_and_can_be_cancelled(workspace):
+    with sim_session(workspace) as session:
+        async with SessionApp(session).run_test() as pilot:
+            await press(pilot, "t t t space", "Shooting I in 10")
+            await press(pilot, "space", "Glass in place")
+            assert session.triplet is None
+            await press(pilot, "t t space", "Shooting I in 1…")
+            await until(pilot, "Stored I.")
+
+
+async def test_a_watched_folder_resumes_reports_junk_and_stops_at_the_count(
+    workspace, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("unglass.capture.cameras.folder.PATIENCE_S", 0.5)
+    capture(workspace, triplet(0)[:2], glass_mm=3)
+    with Session(
+        "Lab", FolderCamera(str(tmp_path), workspace.root), workspace=workspace
+    ) as session:
+        app = SessionApp(session, count=1)
+        async with app.run_test(notifications=True) as pilot:
+            await until(pilot, "is unfinished")
+            await press(pilot, "enter", "Take the glass and the black cloth away, then take")
+            (tmp_path / "e.jpg").touch()
+            await until(
+                pilot, lambda: any("e.jpg is empty" in n.message for n in app._notifications)
+            )
+            (tmp_path / "t.jpg").write_bytes(encode(triplet(0)[2]))
+            await until(pilot, lambda: app._exit)
+    assert session.kept == 1
+
+
+async def test_review_corrects_many_at_once(workspace):
+    blended, reflection, transmission = triplet(1)
+    capture(workspace, triplet(0), triplet(2), (blended, transmission, reflection))
+    desk = Desk(workspace)
+
+    def stored(field):
+        return [getattr(t, field) for t in Store(workspace.captures).triplets()]
+
+    async with ReviewApp(desk, desk.at(None)).run_test(size=(80, 24)) as pilot:
+        await until(pilot, "Triplet passed")
+        assert "q quit" in screen(pilot.app)
+        await press(pilot, "d", "Discarded")
+        await press(pilot, "r", "Triplet passed")
+        await press(pilot, "space space m", lambda: len(set(stored("scene"))) == 2)
+        await press(pilot, "s", "Swap which roles?")
+        await press(pilot, "down down enter", lambda: stored("status") == ["ok"] * 3)
+        await press(pilot, "asterisk c", "Correct 3 triplets")
+        await press(pilot, "H a l l tab 8 enter", lambda: stored("location") == ["Hall"] * 3)
+        assert (stored("glass_mm"), stored("backing")) == ([8] * 3, ["black"] * 3)
+        await press(pilot, "u", lambda: stored("location") == ["Lab"] * 3)
+        await press(pilot, "up n", lambda: stored("scene_apart") == [False, True, False])
+    assert len(set(stored("scene"))) == 3
+    folder = workspace.captures / "Lab" / stored("id")[2]
+    assert (folder / "transmission.jpg").read_bytes() == encode(transmission)
