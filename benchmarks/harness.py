@@ -49,7 +49,7 @@ def large_triplet(seed, size=(4032, 3024), **options):
     for role in Role:
         camera.trigger(Triplet(id=str(seed), location="", backing=Backing.BLACK), role)
         image = cv2.resize(camera.receive().photos[0].pixels(), size, interpolation=cv2.INTER_CUBIC)
-        grain = rng.standard_normal((*size[::-1], 1), np.float32) * 4.6
+        grain = rng.standard_normal((*size[::-1], 1), np.float32) * 3.7
         buffer = io.BytesIO()
         picture = Image.fromarray((image + grain).clip(0, 255).astype(np.uint8))
         picture.save(buffer, "JPEG", quality=95, **options)

@@ -106,7 +106,8 @@ class Desk:
             match: Triplet | None = others[-1]
         else:
             known = [*map(self._signature, others), own]
-            likely = (a for a, b in candidate_pairs(known) if b == len(others))
+            pairs = candidate_pairs(known, ["old"] * len(others) + ["new"])
+            likely = (earlier for earlier, _ in pairs)
             match = next((others[a] for a in likely if same_scene(known[a], own)), None)
         self._conclude(
             seen, scene=match.scene if match else id, scene_apart=bool(match and match.scene_apart)

@@ -14,7 +14,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, UnidentifiedImageError
 
-from .arrays import RGB, Size
+from .arrays import RGB, Gray, Size
 from .colour import to_srgb
 from .errors import UnreadableImageError
 from .files import digest
@@ -22,7 +22,7 @@ from .header import SELF_ORIENTING, Header, read_header
 from .raw import RAW_SUFFIXES, develop, read_raw_header
 
 MAX_PIXELS = 250_000_000
-PREVIEW_PX = 1200
+DETAIL_PX = 1200
 PHOTO_SUFFIXES = RAW_SUFFIXES | {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff"),
     *(".heic", ".heif", ".hif", ".avif"),
@@ -77,16 +77,28 @@ class Photo:
         return header
 
     @cached_property
+    def gray(self) -> Gray:
+        """The picture's luma, halved until it is at most `DETAIL_PX` long."""
+        return np.asarray(self._reduced.convert("L"))
+
+    @cached_property
     def preview(self) -> RGB:
-        """The picture halved until it is small, which a JPEG decoder does almost for free."""
+        """sRGB: the whole picture up to `DETAIL_PX`, and of a larger one a copy of 400 to 800 px."""
+        small = self._reduced
+        if small.size != self.header.size and max(small.size) > 800:
+            small = small.resize(fit(small.size, max(small.size) // 2), Image.Resampling.BOX)
+        return np.asarray(to_srgb(small, self.header.profile))
+
+    @cached_property
+    def _reduced(self) -> Image.Image:
         long_side = max(self.header.size)
-        while long_side > PREVIEW_PX:
+        while long_side > DETAIL_PX:  # A JPEG decoder halves almost for free.
             long_side = (long_side + 1) // 2
-        return self.pixels(long_side)
+        return self.decode(long_side)
 
     def verify(self) -> None:
         """Raise `UnreadableImageError` unless the whole picture decodes."""
-        _ = self.preview
+        _ = self._reduced
 
     def developed_like(self, other: "Photo") -> "Photo":
         """Return this photo with `other`'s white balance, if both are RAW and theirs differ."""

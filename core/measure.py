@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from .align import measure_alignment
-from .arrays import RGB, Gray, Matrix, Size, size_of
+from .arrays import Gray, Matrix, Size, size_of
 from .geometry import rescale, warp
 from .image import Photo, fit, resize
 from .words import Role
@@ -29,17 +29,17 @@ def measure(photos: Mapping[Role, Photo]) -> Measures:
     size = first.header.size
     options = {role: _possible_turns(photo, first) for role, photo in photos.items()}
     turns = {role: (possible or [0])[0] for role, possible in options.items()}
-    blended, matrix = _gray(first.preview), None
+    blended, matrix = first.gray, None
     explained = np.zeros_like(blended)
     for turn in options.get(Role.TRANSMISSION, ()):
-        transmission = np.rot90(_gray(photos[Role.TRANSMISSION].preview), turn)
+        transmission = np.rot90(photos[Role.TRANSMISSION].gray, turn)
         if alignment := measure_alignment(blended, transmission):
             turns[Role.TRANSMISSION] = turn
             matrix = rescale(alignment.matrix, size_of(blended), size)
             explained = warp(transmission, alignment.matrix)
             break
     if options.get(Role.REFLECTION):
-        reflection = _gray(photos[Role.REFLECTION].preview)
+        reflection = photos[Role.REFLECTION].gray
         turns[Role.REFLECTION] = _best_turn(
             reflection, blended, explained, options[Role.REFLECTION]
         )
@@ -77,7 +77,3 @@ def _best_turn(reflection: Gray, blended: Gray, transmission: Gray, turns: list[
     ]
     likeness[0] += 0.15
     return turns[int(np.argmax(likeness))]
-
-
-def _gray(image: RGB) -> Gray:
-    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)

@@ -17,8 +17,9 @@ _CELL_PX = 12
 _MIN_CELLS = 11  # Unrelated pictures reach 6, and two still lifes that share a prop 10.
 _NEAR_BITS = 32
 _VOTE_PX = 32
-_MIN_VOTES = 5
+_MIN_VOTES = 4
 _CANDIDATES_EACH = 6
+_CHUNK = 1 << 16
 
 
 def signature(image: RGB) -> Signature:
@@ -73,25 +74,29 @@ def merge_scenes(
     A scene in `apart` was set apart on purpose, and is never merged into another.
     """
     groups = Groups()
-    for a, b in candidate_pairs(signatures):
+    for a, b in candidate_pairs(signatures, scenes):
         first, second = sorted((groups.leader(scenes[a]), groups.leader(scenes[b])))
         if first != second and second not in apart and same_scene(signatures[a], signatures[b]):
             groups.join(first, second)
     return [groups.leader(scene) for scene in scenes]
 
 
-def candidate_pairs(signatures: Sequence[Signature]) -> list[tuple[int, int]]:
-    """Return the (earlier, later) indices worth giving to `same_scene`, likeliest first.
+def candidate_pairs(
+    signatures: Sequence[Signature], scenes: Sequence[str]
+) -> list[tuple[int, int]]:
+    """Return (earlier, later) indices, of two scenes, worth giving to `same_scene`; likeliest first.
 
     Trying all pairs would take an hour for 2,000 pictures. Instead, twin features vote for their
     two pictures and a rough displacement: true twins agree on it, and chance ones scatter.
     """
-    features = np.concatenate([np.empty(0, FEATURE), *signatures], dtype=FEATURE)
-    owner = np.repeat(np.arange(len(signatures)), [len(s) for s in signatures])
-    a, b = _twins(np.ascontiguousarray(features["bits"]))
-    dx, dy = ((features["xy"][a] + _SIZE_PX - features["xy"][b]) // _VOTE_PX).T
+    if len(set(scenes)) < 2:
+        return []
+    xy, bits = (np.concatenate([s[field] for s in signatures]) for field in ("xy", "bits"))
+    owner = np.repeat(np.arange(len(signatures), dtype=np.int32), [len(s) for s in signatures])
+    a, b = _twins(bits, np.unique(list(scenes), return_inverse=True)[1].astype(np.int32)[owner])
+    dx, dy = ((xy[a] + _SIZE_PX - xy[b]) // _VOTE_PX).T
     shape = len(signatures), len(signatures), *[2 * _SIZE_PX // _VOTE_PX + 1] * 2
-    ballots = np.ravel_multi_index((owner[a], owner[b], dx, dy), shape)[owner[a] != owner[b]]
+    ballots = np.ravel_multi_index((owner[a], owner[b], dx, dy), shape)
     ballots, votes = np.unique(ballots, return_counts=True)
     ranked = ballots[np.argsort(-votes, kind="stable")[: (votes >= _MIN_VOTES).sum()]]
     earlier, later, *_ = (axis.tolist() for axis in np.unravel_index(ranked, shape))
@@ -103,16 +108,20 @@ def candidate_pairs(signatures: Sequence[Signature]) -> list[tuple[int, int]]:
     return chosen
 
 
-def _twins(bits: Array) -> tuple[Array, Array]:
-    """Return the indices of near-equal rows: neighbours when sorted by some part of their bits."""
-    position, words = np.arange(len(bits), dtype=np.uint64), bits.view(np.uint64)
-    found = []
-    for first in range(0, 32, 2):
-        key = bits.take(range(first, first + 4), axis=1, mode="wrap").view(np.uint32)[:, 0]
-        order = np.sort(key.astype(np.uint64) << 32 | position).astype(np.uint32)
-        ranked = words.take(order, axis=0)
-        near = sum(np.bitwise_count(ranked[:-1] ^ ranked[1:]).T, np.uint16(0)) < _NEAR_BITS
-        low, high = np.sort([order[:-1][near], order[1:][near]], axis=0).astype(np.int64)
-        found.append(low << 32 | high)
+def _twins(bits: Array, scene: Array) -> tuple[Array, Array]:
+    """Return near-equal rows of two scenes: neighbours when sorted by some part of their bits."""
+    words, halves = bits.view(np.uint64), bits.view(np.uint16)
+    found = [np.empty(0, np.int64)]
+    for part in range(16):
+        keys = np.empty((len(bits), 4), "<u2")  # two parts, above the row's number
+        keys.view("<u4")[:, 0] = np.arange(len(bits), dtype=np.uint32)
+        keys[:, 2], keys[:, 3] = halves[:, part - 1], halves[:, part]
+        keys.view("<u8")[:, 0].sort()
+        for start in range(0, len(bits), _CHUNK):
+            order = keys.view("<u4")[start : start + _CHUNK + 1, 0]
+            ranked = words.take(order, axis=0)
+            near = sum(np.bitwise_count(ranked[:-1] ^ ranked[1:]).T, np.uint16(0)) < _NEAR_BITS
+            low, high = np.sort([order[:-1][near], order[1:][near]], axis=0).astype(np.int64)
+            found.append((low << 32 | high)[scene[low] != scene[high]])
     twins = np.sort(np.concatenate(found))
     return np.divmod(twins[np.diff(twins, prepend=-1) > 0], 1 << 32)

@@ -10,7 +10,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..core.files import atomic_write, digest
+from ..core.files import atomic_write, digest, start_flush
 from ..core.words import Role
 from .render import Rendering
 from .sample import Sample
@@ -61,7 +61,7 @@ def write_shard(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     options = {"use_dictionary": False, "write_statistics": plain, "write_page_index": True}
     with (
         atomic_write(path) as file,
-        pq.ParquetWriter(file, SCHEMA, compression="none", **options) as writer,
+        pq.ParquetWriter(file.name, SCHEMA, compression="none", **options) as writer,
     ):
         group, size = [], 0
         for row in rows:
@@ -69,6 +69,7 @@ def write_shard(path: Path, rows: Iterable[dict[str, Any]]) -> None:
             size += sum(len(row[role]["bytes"]) for role in Role if role in row)
             if size >= GROUP_BYTES:
                 writer.write_table(pa.Table.from_pylist(group, SCHEMA))
+                start_flush(file)
                 group, size = [], 0
         if group:
             writer.write_table(pa.Table.from_pylist(group, SCHEMA))
