@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageCms
 
-from .arrays import RGB, Array
+from .arrays import RGB, Array, Gray
 
 _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
@@ -25,6 +25,10 @@ def from_linear(light: Array) -> RGB:
     light = np.clip(light, 0, 1)
     encoded = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
     return np.asarray(np.rint(encoded * 255), np.uint8)
+
+
+def to_gray(image: RGB) -> Gray:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
 
 
 def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -19,13 +19,14 @@ def compose(outer: Matrix, inner: Matrix) -> Matrix:
     return product
 
 
+def resizing(old: Size, new: Size) -> Matrix:
+    """Return where each pixel goes when a picture is resized."""
+    x, y = np.divide(new, old)
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]])
+
+
 def rescale(matrix: Matrix, old: Size, new: Size) -> Matrix:
     """Return the same motion for a pair of pictures that were both resized."""
-
-    def resizing(source: Size, target: Size) -> Matrix:
-        x, y = np.divide(target, source)
-        return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]])
-
     return compose(resizing(old, new), compose(matrix, resizing(new, old)))
 
 

@@ -86,7 +86,8 @@ class Photo:
         """sRGB: the whole picture up to `DETAIL_PX`, and of a larger one a copy of 400 to 800 px."""
         small = self._reduced
         if small.size != self.header.size and max(small.size) > 800:
-            small = small.resize(fit(small.size, max(small.size) // 2), Image.Resampling.BOX)
+            half = fit(small.size, max(small.size) // 2)
+            small = small.resize(half, Image.Resampling.BOX, reducing_gap=1)
         return np.asarray(to_srgb(small, self.header.profile))
 
     @cached_property
@@ -125,12 +126,15 @@ class Photo:
             # Not for HEIC, where a draft is the embedded thumbnail.
             draft = image.draft(None, size) if header.format == "JPEG" else None
             image.load()
-            image = _flatten(image).resize(size, box=draft and draft[1], reducing_gap=2)
+            image, box = _flatten(image), draft[1] if draft else (0, 0, *image.size)
+            if box != (0, 0, *size):
+                image = image.resize(size, box=box, reducing_gap=2)
         if header.format in SELF_ORIENTING:
             return image
         if header.orientation.mirrored:
             image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        return image.rotate(90 * header.orientation.turns, expand=True)
+        turns = header.orientation.turns
+        return image.rotate(90 * turns, expand=True) if turns else image
 
     @contextmanager
     def decoding(self) -> Iterator[None]:
@@ -175,7 +179,8 @@ def fit(size: Size, max_size: int | None) -> Size:
 
 
 def resize(image: RGB, size: Size) -> RGB:
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    same = image.shape[1::-1] == size
+    return image if same else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
 def _flatten(image: Image.Image) -> Image.Image:

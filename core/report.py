@@ -7,22 +7,36 @@ import msgspec
 
 from .words import Role
 
+Severity = Literal["error", "warning"]
+Outline = tuple[tuple[int, int], ...]  # a polygon's corners (x, y) in I, at full size
+
 
 class Code(StrEnum):
     MISALIGNED = "misaligned"
     UNMEASURABLE = "unmeasurable"
+    MOTION = "motion"
+    BLURRED = "blurred"
     EXPOSURE_DRIFT = "exposure_drift"
+    COLOUR_DRIFT = "colour_drift"
+    CLIPPED = "clipped"
+    SWAPPED = "swapped"
+    NO_REFLECTION = "no_reflection"
     DUPLICATE = "duplicate"
+    DIFFERENT_SCENE = "different_scene"
     SIZE_MISMATCH = "size_mismatch"
+    BACKING_MISSING = "backing_missing"
     MISSING_FILE = "missing_file"
     UNREADABLE = "unreadable"
+    LEAKAGE = "leakage"
 
 
-class Finding(msgspec.Struct, frozen=True):
+class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     code: Code
-    severity: Literal["error", "warning"]
+    severity: Severity
     message: str
-    role: Role  # the shot at fault
+    role: Role | None = None  # the shot at fault
+    outlines: tuple[Outline, ...] = ()  # where, for `motion`
+    samples: tuple[str, ...] = ()  # which, for a finding across samples
 
     @property
     def is_fatal(self) -> bool:
@@ -45,6 +59,11 @@ class Report(msgspec.Struct, frozen=True):
     iso: float | None = None
     focal_mm: float | None = None
     reflection_ev: float | None = None
+    gain_ev: float | None = None
+    reflection_strength: float | None = None
+    reflection_blur_px: float | None = None
+    psnr: float | None = None
+    ssim: float | None = None
 
     @property
     def errors(self) -> list[Finding]:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from .arrays import RGB, Array
+from .colour import to_gray
 from .image import fit, resize
 
 Signature = Array  # one FEATURE for each corner found
@@ -23,7 +24,7 @@ _CHUNK = 1 << 16
 
 
 def signature(image: RGB) -> Signature:
-    gray = resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), fit(image.shape[1::-1], _SIZE_PX))
+    gray = resize(to_gray(image), fit(image.shape[1::-1], _SIZE_PX))
     gray = cv2.createCLAHE(3, (4, 4)).apply(gray)  # so that dim corners count too
     orb = cv2.ORB.create(500, 1.25, 6, edgeThreshold=16, patchSize=25, fastThreshold=7)
     points, bits = orb.detectAndCompute(gray, None) if min(gray.shape) > 32 else ((), None)
