@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..core.command import Json, WorkspaceOption, new_app, say, show
+from ..core.command import Json, MaxShift, WorkspaceOption, new_app, say, show
 from ..core.errors import UnglassError
 from ..core.words import MAX_SHIFT_PERCENT, Backing, counted
 from ..dataset.workspace import Workspace
@@ -19,10 +19,6 @@ app = new_app(
 )
 
 BackingOption = Annotated[Backing | None, Option(help="What stands behind the glass for B.")]
-MaxShift = Annotated[
-    float,
-    Option(min=0, metavar="PERCENT", help="How far T may lie from I, in percent of the long side."),
-]
 
 
 @app.command()
@@ -84,15 +80,21 @@ def check(
     reflection: Annotated[Path | None, Option(help="B: the reflection alone.")] = None,
     backing: BackingOption = None,
     max_shift: MaxShift = MAX_SHIFT_PERCENT,
+    mask: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a new PNG, white where something moved.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Check one pair or triplet. Exit with 1 if it has a fault.
 
     Example: `capture check I.jpg T.jpg --reflection B.jpg --backing black`
     """
-    from ..core.checks import Limits, check_files
+    from ..core.checks import check_files, write_motion_mask
+    from ..core.judge import Limits
 
     report = check_files(blended, transmission, reflection, backing, Limits(max_shift))
+    if mask:
+        write_motion_mask(report, mask)
     lines = [f"{f.severity}: {f.code}: {f.message}" for f in report.findings]
     verdict = f"Passed. T is {report.shift_px:.2f} px from I." if report.ok else "Failed."
     show(report.to_json(), "\n".join([verdict, *lines]), as_json)

@@ -10,7 +10,7 @@ from ..core.image import Photo
 from ..core.report import Code, Finding
 from ..core.scenes import Signature, candidate_pairs, same_scene
 from ..core.words import Role
-from ..dataset.signatures import signature_of
+from ..dataset.scenes import signature_of
 from ..dataset.store import Change, Place, Store
 from ..dataset.triplet import Triplet, parse_location
 from ..dataset.workspace import Workspace

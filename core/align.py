@@ -103,7 +103,7 @@ def _coarse_shifts(blended: Gray, transmission: Gray) -> list[Matrix]:
         contrast = np.sqrt(cv2.blur(detail * detail, (9, 9)) + 0.25)
         even[: detail.shape[0], : detail.shape[1]] = detail / contrast
         spectra.append(cv2.dft(even, flags=cv2.DFT_COMPLEX_OUTPUT))
-    cross = cv2.mulSpectrums(spectra[0], spectra[1], 0, conjB=True)
+    cross: Array = cv2.mulSpectrums(spectra[0], spectra[1], 0, conjB=True)
     # Half whitened, so that what repeats does not drown what is there only once.
     cross /= np.sqrt(np.hypot(cross[..., :1], cross[..., 1:]) + 1e-3)
     score = np.fft.fftshift(cv2.idft(cross, flags=cv2.DFT_REAL_OUTPUT))

@@ -3,12 +3,15 @@
 import math
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from msgspec.structs import asdict
+from PIL import Image, ImageDraw
 
-from .errors import UnreadableImageError
+from .errors import UnglassError, UnreadableImageError
+from .files import write_bytes
 from .geometry import mean_shift_px
-from .image import Photo
+from .image import Photo, encode_png
 from .judge import Judge, Limits
 from .measure import measure
 from .report import Code, Finding, Report
@@ -60,6 +63,16 @@ def check(
         ssim=_rounded(measures.ssim),
         **asdict(settings[Role.BLENDED]),
     )
+
+
+def write_motion_mask(report: Report, path: FilePath) -> None:
+    """Write a PNG as large as I, white where something moved. No file is overwritten."""
+    if Path(path).exists():
+        raise UnglassError(f"{path} exists already. Choose a new name for the mask.")
+    mask = Image.new("1", (report.width_px or 1, report.height_px or 1))
+    for outline in report.motion_outlines:
+        ImageDraw.Draw(mask).polygon(outline, fill=1)
+    write_bytes(Path(path), encode_png(mask))
 
 
 def developed_alike(photos: Mapping[Role, Photo]) -> dict[Role, Photo]:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,10 @@ from .words import printable
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Threads to use.", show_default="one a core, up to 8")
+]
+MaxShift = Annotated[
+    float,
+    typer.Option(min=0, metavar="PERCENT", help="How far T may lie from I, of the long side."),
 ]
 WorkspaceOption = Annotated[
     Path | None,
@@ -59,4 +64,8 @@ def say(message: str) -> None:
 
 def show(result: dict[str, Any], text: str, as_json: bool) -> None:
     """Print a command's result."""
-    print(json.dumps(result, default=str) if as_json else printable(text))
+    print(json.dumps(result, default=_plain) if as_json else printable(text))
+
+
+def _plain(value: Any) -> Any:
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)

@@ -63,6 +63,7 @@ SELF_ORIENTING = ("HEIF", "TIFF", "RAW")
 @dataclass(frozen=True)
 class Header:
     format: str  # JPEG, PNG, HEIF, RAW, …, whatever the file's name says
+    mode: str  # as Pillow names it
     size: Size  # upright
     orientation: Orientation
     settings: Settings
@@ -80,6 +81,7 @@ def read_header(image: Image.Image) -> Header:
     taken = text(tags.get(Base.DateTimeOriginal))
     return Header(
         format=kind,
+        mode=image.mode,
         size=(image.height, image.width) if sideways else image.size,
         orientation=orientation,
         settings=Settings(

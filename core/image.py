@@ -3,11 +3,12 @@
 import io
 import os
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -83,7 +84,7 @@ class Photo:
 
     @cached_property
     def preview(self) -> RGB:
-        """sRGB: the whole picture up to `DETAIL_PX`, and of a larger one a copy of 400 to 800 px."""
+        """sRGB: the whole picture up to `DETAIL_PX`; of a larger one, a copy of 400 to 800 px."""
         small = self._reduced
         if small.size != self.header.size and max(small.size) > 800:
             half = fit(small.size, max(small.size) // 2)
@@ -165,10 +166,19 @@ def read_image(path: str | os.PathLike[str], max_size: int | None = None) -> RGB
     return Photo.open(path).pixels(max_size)
 
 
-def encode_jpeg(image: RGB) -> bytes:
+def encode_jpeg(image: Image.Image) -> bytes:
     """Encode at quality 95, without chroma subsampling."""
+    return _encode(image, "JPEG", quality=95, subsampling=0)
+
+
+def encode_png(image: Image.Image, profile: bytes | None = None) -> bytes:
+    # On photos, run-length matching packs about as well as the default and far faster.
+    return _encode(image, "PNG", icc_profile=profile, compress_level=1, compress_type=zlib.Z_RLE)
+
+
+def _encode(image: Image.Image, format: str, **options: Any) -> bytes:
     buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, "JPEG", quality=95, subsampling=0)
+    image.save(buffer, format, **options)
     return buffer.getvalue()
 
 

@@ -29,6 +29,8 @@ class Limits:
     unrelated_reflection: float = 0.13
     related: float = 0.45
     alike: float = 0.95
+    copy: float = 0.005  # the distance between two samples' fingerprints
+    near_copy: float = 0.03
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def _changed(i: _Bands, t: _Bands) -> Gray:
     seen, expected = i.detail * to_levels, t.detail * to_levels * flattening
     # Under 40% of the detail that is due, where that is more than noise.
     unmet = cv2.transform(expected * (expected - seen / 0.4), np.full((1, 3), 1 / 3))
-    lacking = cv2.blur(unmet, (5, 5)) > 2**2
+    lacking: Gray = cv2.blur(unmet, (5, 5)) > 2**2
     shortfall = np.minimum(t.smooth, 0.8) * 0.6 - i.smooth > 0.01
     darker = (shortfall[..., 0] | shortfall[..., 1] | shortfall[..., 2]).astype(np.uint8)
     changed: Gray = lacking | cv2.morphologyEx(darker, cv2.MORPH_OPEN, np.ones((3, 3)))

@@ -1,11 +1,14 @@
 """Whether two shots show the same things in about the same places, whatever their brightness."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
-from .arrays import Gray
+from .arrays import Array, Gray
 
 _SIZE_PX = 128
+_BLOCK = 256
 _SEARCH = 0.06  # of each side; a mirror stands a little askew of the glass
 
 
@@ -29,3 +32,21 @@ def likeness(a: Gray, b: Gray) -> float:
     if min(a.std(), inner.std()) < 0.01:
         return 0.0
     return float(cv2.matchTemplate(a, inner, cv2.TM_CCOEFF_NORMED).max())
+
+
+def fingerprint(image: Gray) -> Array:
+    """Return a few hundred numbers that a resized or recompressed copy keeps."""
+    return cv2.resize(image, (24, 24), interpolation=cv2.INTER_AREA).ravel()
+
+
+def nearest_earlier(fingerprints: Array) -> Iterator[tuple[int, float]]:
+    """Yield each row's nearest earlier row, and their distance over the row's contrast."""
+    rows = fingerprints.astype(np.float32) - 128
+    lengths = np.vecdot(rows, rows)
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        distances = lengths[: start + len(block)] - 2 * block @ rows[: start + len(block)].T
+        distances[:, start:][np.triu_indices(len(block))] = np.inf
+        for index, nearest in enumerate(distances.argmin(axis=1), start):
+            gap = np.sqrt(np.mean((rows[index] - rows[nearest]) ** 2)) if index else np.inf
+            yield int(nearest), float(gap / (rows[index].std() + 1))

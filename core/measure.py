@@ -148,7 +148,8 @@ def _motion(changed: Gray, to_full: Matrix) -> tuple[float, tuple[Outline, ...]]
     """Return the share of the frame that changed where changes are densest, and their outlines."""
     side = round(np.sqrt(changed.size * _MOTION_WINDOW))
     density = cv2.blur(changed.astype(np.float32), (side, side), borderType=cv2.BORDER_CONSTANT)
-    blobs = cv2.morphologyEx(changed & (density > 0.1), cv2.MORPH_CLOSE, np.ones((9, 9)))
+    dense: Gray = changed & (density > 0.1)
+    blobs = cv2.morphologyEx(dense, cv2.MORPH_CLOSE, np.ones((9, 9)))
     contours, _ = cv2.findContours(blobs, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     largest = sorted(contours, key=cv2.contourArea, reverse=True)[:_MAX_OUTLINES]
     corners = (apply(to_full, cv2.approxPolyDP(contour, 1, True)[:, 0]) for contour in largest)

@@ -37,8 +37,7 @@ def _ssim_map(a: RGB, b: RGB) -> Array:
     (mean_s, variance_s), (mean_d, variance_d) = _window_sums(a + b), _window_sums(a - b)
     mean_s += 2 * (0.01 * 255 * n) ** 2
     variance_s += 2 * (0.03 * 255) ** 2 * (n - 1)
-    ratio = mean_s - mean_d
-    ratio *= np.subtract(variance_s, variance_d)
+    ratio: Array = (mean_s - mean_d) * (variance_s - variance_d)
     mean_s += mean_d
     variance_s += variance_d
     mean_s *= variance_s

@@ -31,6 +31,7 @@ def read_raw_header(data: bytes) -> Header:
     exposure = map(positive, (shot.shutter_speed, shot.aperture, shot.iso_speed, shot.focal_length))
     return Header(
         format="RAW",
+        mode="RGB",
         size=(sizes.height, sizes.width) if turns % 2 else (sizes.width, sizes.height),
         orientation=Orientation(turns=turns),
         settings=Settings(camera_name(dict(exif)), *exposure),

@@ -73,5 +73,9 @@ class Report(msgspec.Struct, frozen=True):
     def ok(self) -> bool:
         return not self.errors
 
+    @property
+    def motion_outlines(self) -> list[Outline]:
+        return [outline for finding in self.findings for outline in finding.outlines]
+
     def to_json(self) -> dict[str, Any]:
         return {"ok": self.ok, **msgspec.to_builtins(self)}

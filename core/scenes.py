@@ -85,7 +85,7 @@ def merge_scenes(
 def candidate_pairs(
     signatures: Sequence[Signature], scenes: Sequence[str]
 ) -> list[tuple[int, int]]:
-    """Return (earlier, later) indices, of two scenes, worth giving to `same_scene`; likeliest first.
+    """Return the (earlier, later) indices across scenes that are worth a try, likeliest first.
 
     Trying all pairs would take an hour for 2,000 pictures. Instead, twin features vote for their
     two pictures and a rough displacement: true twins agree on it, and chance ones scatter.

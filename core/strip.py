@@ -3,7 +3,6 @@
 What is kept is listed; everything else goes, known or not.
 """
 
-import io
 import re
 import struct
 import zlib
@@ -14,7 +13,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 
 from .header import Orientation
-from .image import Photo
+from .image import Photo, encode_png
 
 _SOS, _EOI = 0xDA, 0xD9
 _JPEG_CODING = {*range(0xC0, 0xD0), _SOS, 0xDB, 0xDC, 0xDD}  # frames, tables and scans
@@ -44,9 +43,7 @@ def stripped(photo: Photo, turns: int = 0) -> bytes:
     if image.mode == "CMYK":  # PNG has no such mode.
         image, profile = Image.fromarray(np.rot90(photo.pixels(), turns)), None
     image.info.clear()
-    buffer = io.BytesIO()
-    image.save(buffer, "PNG", icc_profile=profile, compress_level=1, compress_type=zlib.Z_RLE)
-    return buffer.getvalue()
+    return encode_png(image, profile)
 
 
 def _exif(orientation: Orientation) -> bytes | None:

@@ -15,8 +15,8 @@ def tile_moments(planes: Sequence[Gray], columns: int, rows: int) -> Array:
         whole = plane[: rows * height, : columns * width]
         tiled[:] = whole.reshape(rows, height, columns, width).swapaxes(1, 2)
     flat = tiles.reshape(len(planes), rows * columns, -1).swapaxes(0, 1)
-    moments: Array = np.vecdot(flat[:, :, None], flat[:, None]).astype(np.float64)
-    return moments / (height * width)
+    moments: Array = np.vecdot(flat[:, :, None], flat[:, None]) / np.float64(height * width)
+    return moments
 
 
 def trust(correlation: Array) -> Array:

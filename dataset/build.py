@@ -1,14 +1,20 @@
-"""`dataset build`: from the capture store to a dataset that `load_dataset` opens."""
+"""`dataset build`: from captures and published sets to a dataset that `load_dataset` opens."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ..core.errors import UnglassError
-from ..core.words import SplitBy
-from .captures import LeftOut, select_captures
-from .render import CAPTURE_CONFIGS
-from .splits import assign_splits, parse_shares
-from .store import Store
+from ..core.parallel import parallel_map
+from ..core.scenes import Signature
+from ..core.words import Role, SplitBy
+from .examine import examine
+from .render import Config
+from .resolve import Data, resolve
+from .sample import LeftOut, Sample
+from .scenes import link_scenes, signature_of
+from .splits import DEFAULT_SHARES, assign_splits, parse_shares
 from .workspace import Workspace
 from .writer import Written, write_dataset
 
@@ -17,29 +23,107 @@ from .writer import Written, write_dataset
 class Built(Written):
     empty_splits: list[str]
     left_out: list[LeftOut]
+    incomplete: list[LeftOut]  # the pictures that kept samples lack
+    flagged: int  # kept samples with an error that nobody accepted
 
 
 def build_dataset(
     name: str,
+    sources: Sequence[Data] = (),
     *,
     workspace: Workspace | None = None,
+    config: str = "default",
     keep_flagged: bool = False,
-    splits: str = "80/10/10",
+    splits: str | None = None,
     split_by: SplitBy = SplitBy.SCENE,
+    align: bool = False,
+    max_size: int | None = None,
     workers: int | None = None,
 ) -> Built:
-    """Pack the workspace's captures into its dataset `name`, reusing the shards that it has."""
+    """Pack `sources`, by default the workspace's captures, into the workspace's dataset `name`.
+
+    Without `splits`, captures split 80/10/10 and other samples keep the splits that they have.
+    """
     workspace = workspace or Workspace()
-    folder, shares = workspace.dataset(name), parse_shares(splits)
-    samples, left_out = select_captures(Store(workspace.captures), workspace, keep_flagged, workers)
+    folder, shares = workspace.dataset(name), parse_shares(splits) if splits else None
+    if not sources and not any(workspace.captures.glob("*/*/")):
+        raise UnglassError(
+            f"Nothing to build: {workspace.captures} holds no triplets. "
+            "Shoot some with `capture session`, or pass --from DATA."
+        )
+    open_data = partial(
+        resolve, workspace=workspace, config=config, keep_flagged=keep_flagged, workers=workers
+    )
+    read = [open_data(data) for data in sources or [workspace.captures]]
+    if any(source.path.resolve() == folder.resolve() for source in read):
+        raise UnglassError(
+            f"{name} cannot be built from itself. Give the new dataset another name."
+        )
+    left_out = [item for source in read for item in source.left_out]
+    samples = _distinct([sample for source in read for sample in source.samples], left_out)
+    samples = prepare(samples, left_out, workspace, workers)
     if not samples:
         reasons = Counter(item.reason for item in left_out)
-        held = ", ".join(f"{count} {reason}" for reason, count in reasons.items()) or "no triplets"
         raise UnglassError(
-            f"Nothing to build: {workspace.captures} holds {held}. Shoot with `capture session`, "
-            "or keep flagged triplets with `capture review` or --keep-flagged."
+            f"Nothing to build: {', '.join(f'{n} {why}' for why, n in reasons.items())}. "
+            "See `dataset audit`; `capture review` or --keep-flagged keeps flagged triplets."
         )
     samples = assign_splits(samples, shares, split_by)
-    written = write_dataset(folder, samples, CAPTURE_CONFIGS, workers)
-    empty = [split for split in shares if split not in written.splits]
-    return Built(**vars(written), empty_splits=empty, left_out=left_out)
+    captured = any(sample.captured for sample in samples)
+    configs = [Config("default", max_size, align), *[Config("full")] * captured]
+    written = write_dataset(folder, samples, configs, workers)
+    workspace.note_built(name)
+    wanted = shares or (DEFAULT_SHARES if captured else {})
+    return Built(
+        **vars(written),
+        empty_splits=[split for split in wanted if split not in written.splits],
+        left_out=left_out,
+        incomplete=[
+            LeftOut(s.id, f.code, f.message) for s in samples for f in s.report.errors if f.is_fatal
+        ],
+        flagged=sum(not (sample.report.ok or sample.metadata.accepted) for sample in samples),
+    )
+
+
+def prepare(
+    samples: Sequence[Sample], left_out: list[LeftOut], workspace: Workspace, workers: int | None
+) -> list[Sample]:
+    """Check what has no verdict yet and link the scenes. What cannot be kept joins `left_out`."""
+    any_real = not all(sample.metadata.simulated for sample in samples)
+    kept, signatures = [], []
+    for sample, signature in parallel_map(
+        partial(_inspect, workspace), samples, workers, "Checking"
+    ):
+        if Role.BLENDED not in sample.pictures:
+            detail = " ".join(finding.message for finding in sample.report.errors)
+            left_out.append(LeftOut(sample.id, "unreadable", detail))
+        elif sample.metadata.simulated and any_real:
+            left_out.append(LeftOut(sample.id, "simulated"))
+        else:
+            kept.append(sample)
+            signatures.append(signature)
+    return link_scenes(kept, signatures)
+
+
+def _inspect(workspace: Workspace, sample: Sample) -> tuple[Sample, Signature]:
+    if sample.captured:
+        return sample, signature_of(sample.view, workspace)
+    examined = examine(sample)
+    return examined.sample, examined.signature
+
+
+def _distinct(samples: Sequence[Sample], left_out: list[LeftOut]) -> list[Sample]:
+    by_id: dict[str, Sample] = {}
+    for sample in samples:
+        first = by_id.setdefault(sample.id, sample)
+        if first is sample:
+            continue
+        if [p.digest for p in first.pictures.values()] != [
+            p.digest for p in sample.pictures.values()
+        ]:
+            raise UnglassError(
+                f"Two sources hold different samples with the id {sample.id}. "
+                "Rename one source's folder, or leave one out."
+            )
+        left_out.append(LeftOut(sample.id, "repeated"))
+    return list(by_id.values())

@@ -1,63 +1,203 @@
 """The `dataset` command. Heavy imports wait until a subcommand runs."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from ..core.command import Json, Workers, WorkspaceOption, new_app, say, show
-from ..core.words import SplitBy, counted
+from ..core.command import Json, MaxShift, Workers, WorkspaceOption, new_app, say, show
+from ..core.words import MAX_SHIFT_PERCENT, SplitBy, counted
 from .workspace import Workspace
 
-app = new_app("Build reflection datasets.\n\nExample: `dataset build nrd`")
+if TYPE_CHECKING:
+    from .sample import LeftOut
 
-_WHY = {
-    "flagged": "failed a check; accept in `capture review`, or pass --keep-flagged",
-    "discarded": "discarded; restore in `capture review`",
-    "unfinished": "unfinished",
-    "simulated": "simulated, and never put beside real ones",
-    "unreadable": "cannot be read",
-}
+app = new_app("Build, audit and export reflection datasets.\n\nExample: `dataset build nrd`")
+
+_DATA = "A dataset's name or folder, a capture store, a published folder or zip, or a CSV manifest."
+_LISTED = 20  # lines of one kind; --json has them all
+DataArgument = Annotated[str, Argument(metavar="DATA", help=_DATA)]
+ConfigOption = Annotated[str, Option(help="Which config of DATA to read: `default` or `full`.")]
 
 
 @app.command()
 def build(
     name: Annotated[str, Argument(help="The dataset's name in the workspace.")],
+    sources: Annotated[
+        list[str] | None,
+        Option("--from", metavar="DATA", help=f"{_DATA} Repeatable.", show_default="the captures"),
+    ] = None,
     keep_flagged: Annotated[
-        bool, Option("--keep-flagged", help="Also keep triplets that failed a check.")
+        bool, Option("--keep-flagged", help="Also keep captures that failed a check.")
     ] = False,
     splits: Annotated[
-        str, Option(help="Percentages for train/validation/test, or one split's name.")
-    ] = "80/10/10",
+        str | None,
+        Option(
+            help="Percentages for train/validation/test, or one split's name.",
+            show_default="80/10/10 for captures; a published set keeps its own",
+        ),
+    ] = None,
     split_by: Annotated[SplitBy, Option(help="What stays within one split.")] = SplitBy.SCENE,
+    align: Annotated[bool, Option("--align", help="Warp imported T onto I, and crop.")] = False,
+    max_size: Annotated[
+        int | None, Option(min=16, metavar="PX", help="Reduce `default` to this long side.")
+    ] = None,
+    config: ConfigOption = "default",
     workspace: WorkspaceOption = None,
     workers: Workers = None,
     as_json: Json = False,
 ) -> None:
-    """Pack the captured triplets into Parquet, with a dataset card.
+    """Pack captures or published sets into Parquet, with a dataset card.
 
-    Example: `dataset build nrd --splits 70/10/20`
+    Example: `dataset build nrd`, or `dataset build sir2 --from SIR2.zip`
     """
     from .build import build_dataset
 
     built = build_dataset(
         name,
+        sources or (),
         workspace=Workspace(workspace),
+        config=config,
         keep_flagged=keep_flagged,
         splits=splits,
         split_by=split_by,
+        align=align,
+        max_size=max_size,
         workers=workers,
     )
-    for reason, why in _WHY.items():
-        if items := [item for item in built.left_out if item.reason == reason]:
-            say(f"Left out {len(items)} ({why}):")
-            say("\n".join(f"  {item.id} {item.detail}".rstrip() for item in items))
+    _tell_left_out(built.left_out)
+    if built.incomplete:
+        say(_listing("Kept without one of their pictures:", [i.detail for i in built.incomplete]))
+    if built.flagged:
+        say(f"Kept {counted(built.flagged, 'sample')} with errors. See `dataset audit {name}`.")
     if built.empty_splits:
         say(f"No {split_by} fell in {' or '.join(built.empty_splits)}, which gets no file.")
-    sizes = ", ".join(f"{split} {count}" for split, count in built.splits.items())
     text = (
-        f"Built {built.path}: {counted(built.count, 'sample')} ({sizes}).\n"
+        f"Built {built.path}: {counted(built.count, 'sample')} ({_tally(built.splits)}).\n"
         f"Wrote {counted(built.shards_written, 'shard')} and reused {built.shards_reused}.\n"
         f"Open it with datasets.load_dataset({built.path.as_posix()!r})"
     )
     show({"count": built.count, **asdict(built)}, text, as_json)
+
+
+@app.command()
+def audit(
+    data: DataArgument,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a page to look through.")
+    ] = None,
+    against: Annotated[
+        list[str] | None, Option(metavar="DATA", help="Look for shared scenes in this. Repeatable.")
+    ] = None,
+    max_shift: MaxShift = MAX_SHIFT_PERCENT,
+    config: ConfigOption = "default",
+    workspace: WorkspaceOption = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Check every sample, and look for duplicates and leaked scenes. Exit with 1 on a fault.
+
+    Example: `dataset audit berkeley/ --against SIR2.zip --html report.html`
+    """
+    from ..core.judge import Limits
+    from .audit import audit_dataset
+    from .audit_page import write_audit_page
+
+    result = audit_dataset(
+        data,
+        against=against or (),
+        workspace=Workspace(workspace),
+        config=config,
+        limits=Limits(max_shift),
+        workers=workers,
+    )
+    if html:
+        write_audit_page(result, html, workers)
+        say(f"Wrote {html}")
+    faulty = [sample for sample in result.samples if not sample.report.ok]
+    lines = [
+        f"{result.path}: {counted(len(result.samples), 'sample')}, {len(faulty):,} with an error."
+    ]
+    for severity in ("error", "warning"):
+        codes = (
+            {f.code for f in s.report.findings if f.severity == severity} for s in result.samples
+        )
+        if tally := Counter(code for found in codes for code in found):
+            lines.append(f"{severity.capitalize()}s: {_tally(dict(tally.most_common()))}")
+    if faulty:
+        faults = [f"{s.id}: {', '.join(f.code for f in s.report.errors)}" for s in faulty]
+        lines.append(_listing("Samples with errors:", faults))
+    if result.findings:
+        across = [f"{f.severity}: {f.code}: {f.message}" for f in result.findings]
+        lines.append(_listing("Across the dataset:", across))
+    show(result.to_json(), "\n".join(lines), as_json)
+    raise Exit(0 if result.ok else 1)
+
+
+@app.command()
+def info(
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help=_DATA, show_default="what was built last")
+    ] = None,
+    config: ConfigOption = "default",
+    workspace: WorkspaceOption = None,
+    as_json: Json = False,
+) -> None:
+    """Summarise a dataset.
+
+    Example: `dataset info nrd`
+    """
+    from .info import dataset_info
+
+    summary = dataset_info(data, workspace=Workspace(workspace), config=config)
+    _tell_left_out(summary["left_out"])
+    rows = {
+        key: _tally(value)
+        if isinstance(value, dict)
+        else ", ".join(value)
+        if key == "configs"
+        else value
+        for key, value in summary.items()
+        if key != "left_out" and (value or key == "count")
+    }
+    show(summary, "\n".join(f"{key:<17}{value}" for key, value in rows.items()), as_json)
+
+
+@app.command()
+def export(
+    data: DataArgument,
+    layout: Annotated[str, Option(help="`berkeley`, `nrd`, `sir2` or `ceilnet`.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    config: ConfigOption = "default",
+    workspace: WorkspaceOption = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Write a dataset as the folders that other people's trainers read.
+
+    Example: `dataset export nrd --layout berkeley --out nrd-pairs`
+    """
+    from .export import export_dataset
+
+    home = Workspace(workspace)
+    done = export_dataset(data, layout, out, workspace=home, config=config, workers=workers)
+    _tell_left_out(done.left_out)
+    show(asdict(done), f"Wrote {counted(done.count, 'sample')} to {done.path}.", as_json)
+
+
+def _tell_left_out(items: Sequence["LeftOut"]) -> None:
+    for why in dict.fromkeys(item.why for item in items):
+        lines = [f"{item.id} {item.detail}".rstrip() for item in items if item.why == why]
+        say(_listing(f"Left out {len(lines):,} ({why}):", lines))
+
+
+def _listing(heading: str, lines: list[str]) -> str:
+    rest = [f"… and {len(lines) - _LISTED:,} more; --json lists them all"] * (len(lines) > _LISTED)
+    return "\n  ".join([heading, *lines[:_LISTED], *rest])
+
+
+def _tally(counts: dict[Any, Any]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())

@@ -4,50 +4,64 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from ..core.arrays import size_of
 from ..core.checks import developed_alike
 from ..core.geometry import rescale, shared_region, warp
-from ..core.image import encode_jpeg, resize
+from ..core.image import encode_jpeg, encode_png, resize
 from ..core.strip import stripped
 from ..core.words import Role
 from .sample import Sample
 
+CAPTURE_MAX_SIZE = 1024
+
 
 @dataclass(frozen=True)
-class Rendering:
-    """By default, the source's own pixels. With either option, upright sRGB as JPEG."""
+class Config:
+    """`default` reduces and aligns captures, and other samples if asked. `full` does neither."""
 
+    name: str = "default"
     max_size: int | None = None
     align: bool = False
 
-    def __call__(self, sample: Sample) -> dict[Role, bytes]:
-        photos, turns = developed_alike(sample.photos()), sample.report.turns
-        if self == Rendering():
+    def render(self, sample: Sample) -> dict[Role, bytes]:
+        """Return each picture as JPEG or PNG."""
+        photos, (max_size, align) = developed_alike(sample.photos()), self._steps(sample.captured)
+        turns = sample.report.turns if sample.captured or align else {}
+        too_large = max_size and any(max(p.header.size) > max_size for p in photos.values())
+        if not (too_large or align):
             return {role: stripped(photo, turns.get(role, 0)) for role, photo in photos.items()}
         images = {
-            role: np.rot90(photo.pixels(self.max_size), turns.get(role, 0))
-            for role, photo in photos.items()
+            r: np.rot90(photo.pixels(max_size), turns.get(r, 0)) for r, photo in photos.items()
         }
         size = size_of(images[Role.BLENDED])
-        images = {role: resize(image, size) for role, image in images.items()}
-        if self.align and sample.report.matrix:
+        if align:
+            images = {role: resize(image, size) for role, image in images.items()}
+        if align and sample.report.matrix:
             full_size = photos[Role.BLENDED].header.size
             matrix = rescale(np.array(sample.report.matrix), full_size, size)
             # Cubic, since linear would leave T softer than I.
             images[Role.TRANSMISSION] = warp(images[Role.TRANSMISSION], matrix, cv2.INTER_CUBIC)
             images = {role: image[shared_region(matrix, size)] for role, image in images.items()}
-        return {role: encode_jpeg(image) for role, image in images.items()}
+        encode = encode_jpeg if sample.captured else encode_png
+        return {role: encode(Image.fromarray(image)) for role, image in images.items()}
 
-    def describe(self) -> str:
-        if self == Rendering():
-            return "The source's own pixels, never warped, as JPEG or PNG"
-        steps = ["Upright sRGB"]
-        if self.max_size:
-            steps.append(f"at most {self.max_size} px long")
-        if self.align:
-            steps.append("T warped onto I, all cropped to what they share")
-        return ", ".join([*steps, "JPEG 95 without chroma subsampling"])
+    def describe(self, captured: bool) -> str:
+        max_size, align = self._steps(captured)
+        if not (max_size or align):
+            return "the source's own pixels, never warped, as JPEG or PNG"
+        steps = [
+            "upright sRGB",
+            max_size and f"at most {max_size} px long",
+            align and "T warped onto I, all cropped to what they share",
+            "JPEG 95 without chroma subsampling" if captured else "with no further loss",
+        ]
+        return ", ".join(step for step in steps if step)
 
-
-CAPTURE_CONFIGS = {"default": Rendering(max_size=1024, align=True), "full": Rendering()}
+    def _steps(self, captured: bool) -> tuple[int | None, bool]:
+        if self.name == "full":
+            return None, False
+        return (
+            (self.max_size or CAPTURE_MAX_SIZE, True) if captured else (self.max_size, self.align)
+        )

@@ -1,47 +1,55 @@
 """The one lazy sample, whatever its pictures are stored in."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import msgspec
 
-from ..core.errors import UnglassError
+from ..core.errors import UnglassError, UnreadableImageError
 from ..core.image import Photo
-from ..core.report import Report
+from ..core.report import Finding, Report
 from ..core.words import Role
 
 
-class Picture(Protocol):
+@dataclass(eq=False)
+class Picture:
     """An image file that has not been read yet."""
+
+    name: str  # for messages, which may be published
+    origin: str  # where the user finds it
+    read: Callable[[], bytes]
+    known: tuple[int, str] | None = None  # its length and digest, to which it is then held
 
     @property
     def size(self) -> int:
-        """Its length in bytes."""
+        return self._identity[0]
 
     @property
     def digest(self) -> str:
-        """A name for its content."""
+        return self._identity[1]
 
-    def open(self) -> Photo: ...
-
-
-@dataclass(frozen=True)
-class KnownFile:
-    """A picture on disk whose content is known beforehand, and is held to that."""
-
-    path: Path
-    size: int
-    digest: str
+    @property
+    def _identity(self) -> tuple[int, str]:
+        return self.known or self._identify(self.open())
 
     def open(self) -> Photo:
-        photo = Photo.open(self.path)
-        if photo.digest != self.digest:
-            raise UnglassError(
-                f"{self.path} has changed or decayed. Run the command again; if this message "
-                "returns, restore the file from a backup or exclude it in `capture review`."
-            )
+        try:
+            photo = Photo(self.name, self.read())
+        except OSError as error:
+            cause = f"cannot be opened: {error.strerror or error}."
+            raise UnreadableImageError(self.name, cause) from error
+        self._identify(photo)
         return photo
+
+    def _identify(self, photo: Photo) -> tuple[int, str]:
+        self.known = self.known or (len(photo.data), photo.digest)
+        if photo.digest != self.known[1]:
+            raise UnglassError(
+                f"{self.origin} has changed or decayed. Run the command again; if this message "
+                "returns, restore the file from a backup or leave its sample out."
+            )
+        return self.known
 
 
 class Metadata(msgspec.Struct, frozen=True):
@@ -63,10 +71,49 @@ class Metadata(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class Sample:
     id: str
-    pictures: dict[Role, Picture]
+    pictures: dict[Role, Picture]  # A role that is absent is left out; `report` says if it is lost.
     metadata: Metadata = field(default_factory=Metadata)
     report: Report = field(default_factory=Report)
     split: str | None = None
+    captured: bool = False  # Its pictures are the camera's own files, in a capture store.
+    scene_apart: bool = False
+
+    @property
+    def scene(self) -> str:
+        return self.metadata.scene or self.id
+
+    @property
+    def view(self) -> Picture | None:
+        """The picture that shows the scene best."""
+        return self.pictures.get(Role.TRANSMISSION) or self.pictures.get(Role.BLENDED)
 
     def photos(self) -> dict[Role, Photo]:
-        return {role: picture.open() for role, picture in self.pictures.items()}
+        return {role: self.pictures[role].open() for role in Role if role in self.pictures}
+
+    def with_metadata(self, **fields: object) -> Self:
+        return replace(self, metadata=msgspec.structs.replace(self.metadata, **fields))
+
+    def with_findings(self, *findings: Finding) -> Self:
+        every = (*self.report.findings, *findings)
+        return replace(self, report=msgspec.structs.replace(self.report, findings=every))
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Something in a source that is not among its samples."""
+
+    id: str
+    reason: str
+    detail: str = ""
+
+    @property
+    def why(self) -> str:
+        return {
+            "flagged": "failed a check; accept in `capture review`, or pass --keep-flagged",
+            "discarded": "discarded; restore in `capture review`",
+            "simulated": "simulated, and never put beside real ones",
+            "unreadable": "a file is missing or cannot be read",
+            "unpaired": "its name gives it no role in a sample",
+            "packed": "an archive within the data; unpack it",
+            "repeated": "in two of the sources, and kept once",
+        }.get(self.reason, self.reason)

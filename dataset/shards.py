@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ..core.files import atomic_write, digest, start_flush
 from ..core.words import Role
-from .render import Rendering
+from .render import Config
 from .sample import Sample
 from .schema import SCHEMA
 
@@ -24,8 +24,7 @@ SHARD_PATTERN = "*/*-" + "[0-9a-f]" * 20 + ".parquet"
 
 @dataclass(frozen=True)
 class Shard:
-    config: str
-    rendering: Rendering
+    config: Config
     split: str
     samples: Sequence[Sample]
 
@@ -33,11 +32,17 @@ class Shard:
     def path(self) -> str:
         """Its place in the dataset, named by a hash of all that decides its content."""
         inputs = [
-            (s.id, s.metadata, s.report, {role: p.digest for role, p in s.pictures.items()})
+            (
+                s.id,
+                s.captured,
+                s.metadata,
+                s.report,
+                {role: p.digest for role, p in s.pictures.items()},
+            )
             for s in self.samples
         ]
-        recipe = msgspec.json.encode([str(SCHEMA), self.rendering, inputs], order="deterministic")
-        return f"{self.config}/{self.split}-{digest(recipe)[:20]}.parquet"
+        recipe = msgspec.json.encode([str(SCHEMA), self.config, inputs], order="deterministic")
+        return f"{self.config.name}/{self.split}-{digest(recipe)[:20]}.parquet"
 
 
 def runs(samples: Sequence[Sample]) -> Iterator[Sequence[Sample]]:

@@ -13,6 +13,15 @@ from ..core.words import SplitBy
 from .sample import Sample
 
 SPLITS = ("train", "validation", "test")
+DEFAULT_SHARES = {"train": 80, "validation": 10, "test": 10}
+
+
+def split_named(word: str) -> str | None:
+    """Return the split that people mean by `Train`, `val` or `testing`."""
+    match = re.fullmatch(
+        r"(train|val|test)(ing|id|idation)?[ _-]?(set|data|\d+k?)?", word.strip().lower()
+    )
+    return next(split for split in SPLITS if split.startswith(match[1])) if match else None
 
 
 def parse_shares(text: str) -> dict[str, int]:
@@ -34,15 +43,21 @@ def split_of(key: str, shares: dict[str, int]) -> str:
     return list(shares)[bisect(list(accumulate(shares.values())), percentile)]
 
 
-def assign_splits(samples: Sequence[Sample], shares: dict[str, int], by: SplitBy) -> list[Sample]:
-    """Give each sample a split. Locations that share a scene go together, so that none leaks."""
-    scenes = [f"scene {sample.metadata.scene or sample.id}" for sample in samples]
+def assign_splits(
+    samples: Sequence[Sample], shares: dict[str, int] | None = None, by: SplitBy = SplitBy.SCENE
+) -> list[Sample]:
+    """Give each sample a split. Locations that share a scene go together, so that none leaks.
+
+    Without `shares`, only captures are dealt out; other samples keep their split, or are `test`.
+    """
     groups = Groups()
-    if by == SplitBy.LOCATION:
-        for scene, sample in zip(scenes, samples, strict=True):
-            if sample.metadata.location:
-                groups.join(scene, f"location {sample.metadata.location.casefold()}")
-    return [
-        replace(sample, split=split_of(groups.leader(scene), shares))
-        for scene, sample in zip(scenes, samples, strict=True)
-    ]
+    for sample in samples if by == SplitBy.LOCATION else ():
+        if location := sample.metadata.location:
+            groups.join(f"scene {sample.scene}", f"location {location.casefold()}")
+
+    def split(sample: Sample) -> str:
+        if shares or sample.captured:
+            return split_of(groups.leader(f"scene {sample.scene}"), shares or DEFAULT_SHARES)
+        return sample.split or "test"
+
+    return [replace(sample, split=split(sample)) for sample in samples]

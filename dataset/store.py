@@ -13,12 +13,13 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core import files
-from ..core.checks import Limits, check
+from ..core.checks import check
 from ..core.errors import UnglassError, require_format
 from ..core.image import Photo
+from ..core.judge import Limits
 from ..core.report import Code, Finding, Report
 from ..core.words import Role, printable
-from .sample import KnownFile, Metadata, Picture, Sample
+from .sample import Metadata, Picture, Sample
 from .triplet import FORMAT_VERSION, Original, Shot, Status, Triplet, new_id
 
 RECORD = "sample.json"
@@ -99,8 +100,8 @@ class Store:
             return None
         original, stat = triplet.shots[role].files[0], path.stat()
         untouched = (stat.st_size, stat.st_mtime_ns) == (original.size, original.mtime_ns)
-        digest = original.digest if untouched else Photo.open(path).digest
-        return KnownFile(path, stat.st_size, digest)
+        known = (original.size, original.digest) if untouched else None
+        return Picture(str(path), str(path), path.read_bytes, known)
 
     def sample(self, triplet: Triplet) -> Sample:
         """Return the triplet's pictures, with what may be published about them."""
@@ -115,7 +116,10 @@ class Store:
             accepted=triplet.status is Status.ACCEPTED,
             tags=triplet.tags,
         )
-        return Sample(triplet.id, pictures, metadata, triplet.report or Report())
+        report = triplet.report or Report()
+        return Sample(
+            triplet.id, pictures, metadata, report, captured=True, scene_apart=triplet.scene_apart
+        )
 
     def check(self, triplet: Triplet, photos: dict[Role, Photo]) -> Report:
         """Check `photos`, which are those of the triplet's shots that are on disk."""

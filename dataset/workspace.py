@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ..core.errors import UnglassError
-from ..core.files import safe_name
+from ..core.files import safe_name, write_bytes
 
 
 class Workspace:
@@ -23,3 +23,15 @@ class Workspace:
                 f"{name!r} cannot name a dataset. Use letters, digits, '-', '_' and '.', as in nrd."
             )
         return self.datasets / name
+
+    def dataset_names(self) -> list[str]:
+        return sorted(card.parent.name for card in self.datasets.glob("*/README.md"))
+
+    def note_built(self, name: str) -> None:
+        write_bytes(self.datasets / ".last", name.encode())
+
+    def last_built(self) -> Path | None:
+        """Return the dataset that `dataset build` made last, if it is still there."""
+        note = self.datasets / ".last"
+        name = note.read_text("utf-8") if note.exists() else None
+        return self.datasets / name if name and name in self.dataset_names() else None

@@ -1,6 +1,6 @@
 """The one dataset writer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -10,7 +10,7 @@ from typing import Any
 from ..core.files import exclusive, sweep_partials
 from ..core.parallel import parallel_map
 from .card import Card
-from .render import Rendering
+from .render import Config
 from .sample import Sample
 from .schema import to_row
 from .shards import SHARD_PATTERN, Shard, runs, write_shard
@@ -32,15 +32,15 @@ class Written:
 def write_dataset(
     folder: Path,
     samples: Sequence[Sample],
-    configs: Mapping[str, Rendering],
+    configs: Sequence[Config],
     workers: int | None = None,
 ) -> Written:
     """Write samples that have their splits. The old dataset is whole until the card changes."""
     ordered = sorted(samples, key=lambda sample: sample.id)
     splits = {split: [sample for sample in ordered if sample.split == split] for split in SPLITS}
     shards = [
-        Shard(config, rendering, split, run)
-        for config, rendering in configs.items()
+        Shard(config, split, run)
+        for config in configs
         for split, members in splits.items()
         for run in runs(members)
     ]
@@ -49,7 +49,7 @@ def write_dataset(
         Card.read(folder)  # Refuse a newer format before anything is written.
         sweep_partials(folder)
         absent = [shard for shard in shards if not (folder / shard.path).exists()]
-        jobs = [(sample, shard.rendering) for shard in absent for sample in shard.samples]
+        jobs = [(sample, shard.config) for shard in absent for sample in shard.samples]
         with closing(parallel_map(_row, jobs, workers, "Packing")) as rows:
             for shard in absent:
                 write_shard(folder / shard.path, islice(rows, len(shard.samples)))
@@ -60,6 +60,6 @@ def write_dataset(
     return Written(folder, counts, len(absent), len(shards) - len(absent))
 
 
-def _row(job: tuple[Sample, Rendering]) -> dict[str, Any]:
-    sample, render = job
-    return to_row(sample, render(sample))
+def _row(job: tuple[Sample, Config]) -> dict[str, Any]:
+    sample, config = job
+    return to_row(sample, config.render(sample))

@@ -44,6 +44,14 @@ def thumbnails(desk: Desk, triplet: Triplet | None) -> dict[str, RGB]:
         blended = images[Role.BLENDED]
         difference = cv2.absdiff(blended, resize(images[Role.TRANSMISSION], size_of(blended)))
         images[DIFFERENCE] = cv2.convertScaleAbs(difference, alpha=2)
+        if report := triplet.report:
+            scale = blended.shape[1] / (report.width_px or 1)
+            moved = [
+                np.multiply(outline, scale).astype(np.int32) for outline in report.motion_outlines
+            ]
+            cv2.polylines(
+                images[DIFFERENCE], moved, isClosed=True, color=(255, 0, 255), thickness=12
+            )
     return images
 
 

@@ -1,0 +1,92 @@
+"""`dataset export`: samples as the folders that other people's trainers read."""
+
+import shutil
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+from ..core import files
+from ..core.colour import is_srgb
+from ..core.errors import UnglassError, UnreadableImageError
+from ..core.header import Orientation
+from ..core.image import Photo, encode_png
+from ..core.parallel import parallel_map
+from ..core.words import Role
+from .info import as_built
+from .layouts import LAYOUTS, Layout
+from .manifest import EXPORT_MANIFEST, format_manifest
+from .render import Config
+from .resolve import Data, resolve
+from .sample import LeftOut, Sample
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    count: int
+    left_out: list[LeftOut]
+
+
+def export_dataset(
+    data: Data,
+    layout: str,
+    out: Data,
+    *,
+    workspace: Workspace | None = None,
+    config: str = "default",
+    workers: int | None = None,
+) -> Exported:
+    """Write `data` into the new folder `out`, which appears whole or not at all."""
+    if layout not in LAYOUTS:
+        raise UnglassError(f"There is no layout {layout!r}. Choose from {', '.join(LAYOUTS)}.")
+    workspace, folder = workspace or Workspace(), Path(out).resolve()
+    source = as_built(resolve(data, workspace=workspace, config=config, workers=workers), workspace)
+    staging = folder.with_name(f".{folder.name}.export")
+    with files.exclusive(staging / "lock", f"Another export to {out} is running."):
+        shutil.rmtree(staging / "files", ignore_errors=True)
+        try:
+            if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+                raise UnglassError(f"{out} is not an empty folder. Choose a new one for --out.")
+            write = partial(_write, staging / "files", LAYOUTS[layout], Config(config))
+            outcomes = list(parallel_map(write, source.samples, workers, "Exporting"))
+            written = [outcome for outcome in outcomes if not isinstance(outcome, LeftOut)]
+            files.write_bytes(staging / "files" / EXPORT_MANIFEST, format_manifest(written))
+            if folder.exists():
+                folder.rmdir()
+            files.move(staging / "files", folder)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    failed = [outcome for outcome in outcomes if isinstance(outcome, LeftOut)]
+    return Exported(Path(out), len(written), source.left_out + failed)
+
+
+def _write(
+    folder: Path, layout: Layout, config: Config, sample: Sample
+) -> tuple[Sample, dict[Role, str]] | LeftOut:
+    # Other trainers pair files by their place in a sorted list, which one gap would throw off.
+    if gaps := [finding.message for finding in sample.report.findings if finding.is_fatal]:
+        return LeftOut(sample.id, "unreadable", " ".join(gaps))
+    try:
+        photos = {role: Photo(sample.id, data) for role, data in config.render(sample).items()}
+        formats = {_plain_format(photo) for photo in photos.values()}
+        if len(formats) > 1 or None in formats:
+            as_png = {r: encode_png(Image.fromarray(photo.pixels())) for r, photo in photos.items()}
+            photos = {role: Photo(sample.id, data) for role, data in as_png.items()}
+    except UnreadableImageError as error:
+        return LeftOut(sample.id, "unreadable", str(error))
+    paths = {}
+    for role, photo in photos.items():
+        suffix = ".jpg" if photo.header.format == "JPEG" else ".png"
+        paths[role] = "/".join(filter(None, [sample.split, layout.write(sample.id, role) + suffix]))
+        files.write_bytes(folder / paths[role], photo.data)
+    return sample, paths
+
+
+def _plain_format(photo: Photo) -> str | None:
+    """Return the photo's format if a reader that knows no orientation or profile gets it right."""
+    header = photo.header
+    plain = header.orientation == Orientation() and header.mode == "RGB" and is_srgb(header.profile)
+    return header.format if plain else None

@@ -1,0 +1,125 @@
+"""A CSV file that lists samples, for data in no published layout and beside an export."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.errors import UnglassError
+from ..core.words import Role, printable
+from .ids import unique_ids
+from .sample import Metadata, Picture, Sample
+from .splits import SPLITS, split_named
+from .tree import file_picture, tidy_path
+from .triplet import parse_glass_mm
+
+EXPORT_MANIFEST = "unglass.csv"
+MAX_MANIFEST_BYTES = 200_000_000
+_TEXTS = ("scene", "location", "source", "subset", "reflection_kind")
+_COLUMNS = ("id", *Role, "split", *_TEXTS, "glass_mm", "simulated")
+_KINDS = ("mirror", "black", "layer", "scene")
+_NOTHING = ("", "-", "na", "n/a", "nan", "none", "null", "#n/a")
+_FORMULA = re.compile(r"'*[=+\-@]")  # A spreadsheet would run such a cell, unless ' comes first.
+
+
+def read_manifest(path: Path) -> list[Sample]:
+    """Return the samples that the file lists. Its paths are relative to its own folder."""
+    if path.stat().st_size > MAX_MANIFEST_BYTES:
+        raise UnglassError(f"{path} is over {MAX_MANIFEST_BYTES // 10**6} MB. Split it up.")
+    return parse_manifest(file_picture(path), path.absolute())
+
+
+def parse_manifest(file: Picture, path: Path) -> list[Sample]:
+    source = path.parent.name if path.stem.lower() == "manifest" else path.stem
+    samples, keys = [], []
+    for line, row in _rows(file):
+        try:
+            samples.append(_sample(row, path.parent, source))
+        except UnglassError as error:
+            raise UnglassError(f"{file.origin}, line {line}: {error}") from None
+        blended = tidy_path(row[Role.BLENDED])
+        inside = () if Path(blended).is_absolute() else blended.parent.parts
+        keys.append(
+            [row["id"]]
+            if "id" in row
+            else [source, *(p for p in inside if p != ".."), blended.stem]
+        )
+    return [replace(sample, id=id) for sample, id in zip(samples, unique_ids(keys), strict=True)]
+
+
+def format_manifest(samples: Sequence[tuple[Sample, Mapping[Role, str]]]) -> bytes:
+    """Return the manifest of samples whose pictures are at the paths given."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_COLUMNS)
+    for sample, paths in samples:
+        known: dict[str, object] = {"id": sample.id, "split": sample.split}
+        known |= {str(role): paths.get(role) for role in Role}
+        cells = (str(known.get(c, getattr(sample.metadata, c, None)) or "") for c in _COLUMNS)
+        writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _rows(file: Picture) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield the line number and the filled cells of each row below the header."""
+    try:
+        lines = io.StringIO(file.read().decode("utf-8-sig"), newline="").readlines()
+        start, delimiter, header = _find_header(lines, file.origin)
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+        for cells in reader:
+            values = [
+                c[1:] if c[:1] == "'" and _FORMULA.match(c) else c for c in map(str.strip, cells)
+            ]
+            if any(values[len(header) :]):
+                raise csv.Error(f"line {start + reader.line_num} has more cells than the header")
+            row = {
+                name: printable(value)
+                for name, value in zip(header, values, strict=False)
+                if name in _COLUMNS and value.lower() not in _NOTHING
+            }
+            if row and list(map(_column, cells)) != header and not cells[0].startswith("# "):
+                yield start + reader.line_num, row
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise UnglassError(f"Cannot read {file.origin}: {error}. Save it as CSV UTF-8.") from None
+
+
+def _find_header(lines: list[str], origin: str) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(lines[:50]):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            header = list(map(_column, cells))
+            if Role.BLENDED in header:
+                if twice := [name for name in _COLUMNS if header.count(name) > 1]:
+                    raise UnglassError(f"{origin} has two columns named {twice[0]}. Remove one.")
+                return number, delimiter, header
+    raise UnglassError(
+        f"{origin} has no column named blended. Begin it with the line: blended,transmission"
+    )
+
+
+def _column(cell: str) -> str:
+    return "_".join(re.findall("[a-z0-9]+", cell.lower())).removesuffix("_layer")
+
+
+def _sample(row: dict[str, str], folder: Path, source: str) -> Sample:
+    if Role.BLENDED not in row:
+        raise UnglassError("the blended cell is empty. Fill it in, or remove the row.")
+    split, kind = split_named(row.get("split", "")), row.get("reflection_kind", "").lower()
+    if "split" in row and not split:
+        raise UnglassError(f"{row['split']!r} is no split. Use {', '.join(SPLITS)}.")
+    if kind and kind not in _KINDS:
+        raise UnglassError(f"{kind!r} is no reflection_kind. Use {', '.join(_KINDS)}.")
+    metadata = Metadata(
+        reflection_kind=kind or None,
+        scene=row.get("scene"),
+        location=row.get("location"),
+        source=row.get("source", source),
+        subset=row.get("subset"),
+        glass_mm=parse_glass_mm(row.get("glass_mm", "")),
+        simulated=row.get("simulated", "").lower() in ("true", "yes", "1"),
+    )
+    paths = {role: Path(row[role].replace("\\", "/")) for role in Role if role in row}
+    pictures = {role: file_picture(folder / path) for role, path in paths.items()}
+    return Sample("", pictures, metadata, split=split)
