@@ -3,7 +3,7 @@ import sys
 from importlib import import_module
 
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
-NAMES = ("verdict", "pack")
+NAMES = ("verdict", "pack", "metrics", "alignment", "faults", "audit")
 
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:

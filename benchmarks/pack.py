@@ -59,6 +59,7 @@ def _fill_store(root, count):
             desk.add_shot(triplet, photos, lambda t, s, r=role: protocol.with_shots(t, {r: s}))
         desk.judge(triplet.id)
         desk.propose_scene(triplet.id)
+        desk.change([triplet], protocol.accept)
     models = list(desk.triplets.values())
     for index in range(len(models), count):
         model = models[index % DISTINCT]
@@ -76,14 +77,13 @@ def _paths(root):
 
 def unglass_full(root, out):
     """All that `build_dataset` does, for the one config."""
-    from unglass.core.words import SplitBy
     from unglass.dataset import build
 
     def work():
         workspace = build.Workspace(root)
-        samples, _ = build.select_captures(build.Store(workspace.captures), workspace)
-        samples = build.assign_splits(samples, build.parse_shares("80/10/10"), SplitBy.SCENE)
-        written = build.write_dataset(out / "nrd", samples, {"full": build.CAPTURE_CONFIGS["full"]})
+        samples = build.resolve(workspace.captures).samples
+        samples = build.assign_splits(build.prepare(samples, [], workspace, None))
+        written = build.write_dataset(out / "nrd", samples, [build.Config("full")])
         assert written.count == len(_paths(root)["blended"])
 
     return work

@@ -17,8 +17,8 @@ _SIZE_PX = 400
 _CELL_PX = 12
 _MIN_CELLS = 11  # Unrelated pictures reach 6, and two still lifes that share a prop 10.
 _NEAR_BITS = 32
-_VOTE_PX = 32
-_MIN_VOTES = 4
+_VOTE_PX = 64
+_MIN_VOTES = 1.75
 _CANDIDATES_EACH = 6
 _CHUNK = 1 << 16
 
@@ -98,7 +98,10 @@ def candidate_pairs(
     dx, dy = ((xy[a] + _SIZE_PX - xy[b]) // _VOTE_PX).T
     shape = len(signatures), len(signatures), *[2 * _SIZE_PX // _VOTE_PX + 1] * 2
     ballots = np.ravel_multi_index((owner[a], owner[b], dx, dy), shape)
-    ballots, votes = np.unique(ballots, return_counts=True)
+    ballots, cast = np.unique(ballots, return_inverse=True)
+    # A plain corner has twins in many pictures, and says little about any of them.
+    twins = np.bincount(np.concatenate([a, b]))
+    votes = np.bincount(cast, weights=2 / (twins[a] + twins[b]))
     ranked = ballots[np.argsort(-votes, kind="stable")[: (votes >= _MIN_VOTES).sum()]]
     earlier, later, *_ = (axis.tolist() for axis in np.unravel_index(ranked, shape))
     chosen, taken = [], Counter[int]()
