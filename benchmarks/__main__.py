@@ -5,6 +5,7 @@ from importlib import import_module
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
 NAMES = ("verdict", "pack", "metrics", "alignment", "faults", "audit")
 
+import_module("benchmarks.harness")
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:
         sys.exit(f"There is no benchmark {name!r}. Choose from {', '.join(NAMES)}.")

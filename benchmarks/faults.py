@@ -5,10 +5,9 @@ from functools import cache
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from unglass.core.checks import check
-from unglass.core.image import Photo, encode_png, read_image
+from unglass.core.image import Photo, read_image
 from unglass.core.parallel import parallel_map
 from unglass.core.words import Backing, Role
 
@@ -60,12 +59,16 @@ def _trials(pair, rng):
         )
 
 
+def _as_file(image):
+    return cv2.imencode(".bmp", image[..., ::-1])[1].tobytes()
+
+
 def _outcomes(numbered):
     seed, pair = numbered
     outcomes = []
     for name, code, images in _trials(pair, np.random.default_rng(seed)):
         photos = {
-            role: Photo(role, encode_png(Image.fromarray(image)))
+            role: Photo(role, _as_file(image))
             for role, image in zip(Role, images, strict=True)
             if image is not None
         }

@@ -16,6 +16,10 @@ from unglass.capture.cameras.sim import SimCamera
 from unglass.core.words import Backing, Role
 from unglass.dataset.triplet import Triplet
 
+# Once glibc has freed a block this large, it keeps smaller ones instead of unmapping them. Without
+# that, page faults would slow scikit-image, SIFT and OpenCV's decoder by up to three times.
+np.ones(30_000_000, np.uint8)
+
 
 def side_by_side(jobs, rounds=9):
     """Run the jobs in turn, again and again, and return the median seconds of each."""

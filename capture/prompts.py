@@ -44,7 +44,9 @@ def run_prompts(session: Session, count: int | None = None) -> None:
             return
         line = lines.next(POLL_S)
         if lines.ended and not session.camera.pushes:
-            line = "" if session.camera.simulated and count else "q"  # It moves its own glass.
+            # Only the simulator can move its own glass. It gives up on a triplet at the third try.
+            stuck = session.triplet and session.triplet.faults and len(session.triplet.aside) > 1
+            line = "q" if not (session.camera.simulated and count) else "d" if stuck else ""
         if line is not None and line.lower() in ("q", "quit"):
             return
         try:

@@ -21,7 +21,7 @@ class Limits:
     lift_ev: float = -0.03
     softness: float = 0.5
     reflection_softness: float = 0.85
-    motion_percent: float = 0.33  # of the frame
+    motion_percent: float = 0.35  # of the frame
     reflection_levels: float = 3.5
     clipped_percent: tuple[float, float] = (2, 40)  # a warning, and an error
     blank: float = 0.1  # texture
@@ -42,13 +42,22 @@ class Judge:
 
     def findings(self) -> list[Finding]:
         """A fault that throws the later measures off is reported in their place."""
-        content = next(
-            filter(None, map(list, (self._files(), self._roles(), self._sharpness()))), []
+        content = (
+            [*self._files()]
+            or [*self._roles()]
+            or [*self._sharpness()]
+            or [*self._alignment(), *self._light(), *self._backing()]
         )
-        content = content or [*self._alignment(), *self._light(), *self._reflection()]
-        drifted = {(f.code, f.role) for f in content}
-        settings = [f for f in self._settings() if (f.code, f.role) not in drifted]
+        if not any(finding.severity == "error" for finding in content):
+            content += self._reflection()
+        found = {(f.code, f.role) for f in content}
+        settings = [f for f in self._settings() if (f.code, f.role) not in found]
         return [*content, *settings, *self._clipping()]
+
+    @property
+    def _drifted(self) -> bool:
+        low, high = self.limits.gain_ev
+        return not low <= (self.measures.gain_ev or 0) <= high
 
     def _files(self) -> Iterator[Finding]:
         for role, earlier in self.measures.copies.items():
@@ -68,7 +77,11 @@ class Judge:
             if b_t > max(limits.related, i_t + limits.unrelated) and i_t < limits.related:
                 yield _swapped(I, B, "B shows the scene and I does not")
                 return
-            if i_b > i_t + limits.unrelated and (m.b_and_t_add_up or 0) > limits.unrelated:
+            # A busy reflection over a plain scene also has this look, but there T fits I, and it is
+            # the brighter of the two unless B is a mirror's.
+            outshines = m.brightness[B] > m.brightness[T] and self.backing == Backing.BLACK
+            suspect = i_b > i_t + limits.unrelated and (m.b_and_t_add_up or 0) > limits.unrelated
+            if suspect and (outshines or m.matrix is None or self._drifted):
                 yield _swapped(B, T, "B shows more of I than T does")
                 return
         if m.reflection_levels is not None and m.reflection_levels < limits.reflection_levels:
@@ -108,16 +121,19 @@ class Judge:
         m, limits = self.measures, self.limits
         if m.matrix is None:
             return
-        if m.gain_ev is None or m.tint_ev is None or m.motion is None:
+        if m.gain_ev is None or m.motion is None:
             yield _unmeasurable("whether the light changed")
             return
-        if not limits.gain_ev[0] <= m.gain_ev <= limits.gain_ev[1]:
+        if self._drifted:
             message = (
                 f"The scene is {abs(m.gain_ev):.1f} EV {'darker' if m.gain_ev > 0 else 'brighter'} "
                 "in T than in I. Lock the exposure, wait for steady light, and retake T."
             )
             yield Finding(Code.EXPOSURE_DRIFT, "error", message, T)
-        if m.tint_ev > limits.tint_ev:
+        if m.tint_ev is None:
+            message = "The reflection hides whether the colours shifted between I and T."
+            yield Finding(Code.UNMEASURABLE, "warning", message, T)
+        elif m.tint_ev > limits.tint_ev:
             message = (
                 f"The colours shifted by {m.tint_ev:.1f} EV between I and T. "
                 "Lock the white balance, then retake the triplet."
@@ -130,7 +146,7 @@ class Judge:
             )
             yield Finding(Code.MOTION, "error", message, T, m.motion_outlines)
 
-    def _reflection(self) -> Iterator[Finding]:
+    def _backing(self) -> Iterator[Finding]:
         m, limits = self.measures, self.limits
         # Until there is a T to look for in B, a B that repeats I gives it away.
         shows_scene = (
@@ -143,7 +159,11 @@ class Judge:
                 "The scene shows through in B. Cover the whole glass from behind, and retake B."
             )
             yield Finding(Code.BACKING_MISSING, "error", message, B)
-        elif self.backing == Backing.BLACK and m.softness.get(B, 0) > limits.reflection_softness:
+
+    def _reflection(self) -> Iterator[Finding]:
+        """Compare B with I − T, which is the reflection only where nothing else differs."""
+        m, limits = self.measures, self.limits
+        if self.backing == Backing.BLACK and m.softness.get(B, 0) > limits.reflection_softness:
             yield _blurred(B, "than the reflection in I")
         elif (
             m.b_is_the_reflection is not None

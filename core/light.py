@@ -20,7 +20,7 @@ _CLIPPED = 0.9
 @dataclass(frozen=True)
 class Light:
     gain_ev: float  # of the scene in I over T; the glass alone makes it about -0.15
-    tint_ev: float  # the widest gap between two channels' gains
+    tint_ev: float | None  # the widest gap between two channels' gains
     lift_ev: float  # how much brighter I is than the gain explains; below 0, T has the reflection
     strength: float  # the reflection's share of I's light
     layer: Gray  # the reflection as it shows in I, in 8-bit levels
@@ -62,13 +62,15 @@ def measure_light(blended: RGB, transmission: RGB) -> Light | None:
     if np.count_nonzero(weights) < 10:
         return None
     gain_ev = weighted_median(gains, weights)
-    tints = [weighted_median(gains[:, c] - gains[:, 1], weights.min(axis=1)) for c in range(3)]
+    # Cameras mix the channels, so a reflection that outshines one of them bends all three.
+    clear = weights.min(axis=1) * (ratios - gain_ev < 1).all(axis=1)
+    tints = [weighted_median(gains[:, channel] - gains[:, 1], clear) for channel in range(3)]
     gain = np.diag(2 ** (gain_ev + np.subtract(tints, np.mean(tints))))
     scene = cv2.transform(t.smooth, gain)
     dimmed = from_linear(to_linear(np.arange(256, dtype=np.uint8)) * 2**gain_ev)
     return Light(
         gain_ev=gain_ev,
-        tint_ev=float(np.ptp(tints)),
+        tint_ev=float(np.ptp(tints)) if np.count_nonzero(clear) >= 5 else None,
         lift_ev=float(np.log2(mean_i / (by_tile(scene) + _BLACK))[unclipped].mean()),
         strength=max(0, 1 - sum(cv2.mean(cv2.min(scene, i.smooth))) / sum(cv2.mean(i.smooth))),
         layer=cv2.subtract(

@@ -43,6 +43,7 @@ class Measures:
     other_sizes: dict[Role, Size] = field(default_factory=dict)  # however they are turned
     copies: dict[Role, Role] = field(default_factory=dict)  # a shot, and the one that it repeats
     clipped: dict[Role, float] = field(default_factory=dict)  # the share that is blown out
+    brightness: dict[Role, float] = field(default_factory=dict)  # the mean 8-bit level
     texture: dict[Role, float] = field(default_factory=dict)  # 0 for a blank wall, up to 1
     likeness: dict[tuple[Role, Role], float] = field(default_factory=dict)
     b_and_t_add_up: float | None = None  # the likeness of T to I − B
@@ -91,6 +92,7 @@ def measure(photos: Mapping[Role, Photo]) -> Measures:
     small = {role: np.rot90(image, turns[role]) for role, image in small.items()}
     sketches = {role: sketch(image) for role, image in small.items()}
     measures.turns = {role: turn for role, turn in turns.items() if turn}
+    measures.brightness = {role: float(image.mean()) for role, image in small.items()}
     measures.texture = {role: float(edges.std()) for role, edges in sketches.items()}
     measures.likeness = {
         (a, b): likeness(sketches[a], sketches[b]) for a, b in combinations(small, 2)

@@ -23,7 +23,7 @@ MISHAPS = ("ok", "bump", "move", "drift")
 BUMP_PX = (5.0, -3.0)
 _PHOTOS = (
     *("astronaut.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "ihc.png"),
-    *("motorcycle_left.png", "rocket.jpg"),
+    *("motorcycle_left.png", "gravel.png"),
 )
 
 

@@ -62,7 +62,7 @@ function card(sample) {
   };
   const measures = Object.entries(MEASURES)
     .filter(([name]) => sample[name] !== null)
-    .map(([name, label]) => label.replace(/(, |$)/, ` ${number(sample[name])} `).trim());
+    .map(([name, label]) => label.replace(/(, |$)/, ` ${number(sample[name])} `).trim().replaceAll(" ", "\u00a0"));
   return make("article", {}, stage,
     make("h2", {}, sample.id, make("span", { className: "dim" }, ` ${sample.labels}`)),
     ...sample.findings.map(note),

@@ -12,6 +12,7 @@ from unglass.capture.cameras.base import CameraError
 from unglass.capture.cameras.folder import FolderCamera
 from unglass.capture.cameras.sim import BUMP_PX, SimCamera
 from unglass.capture.session import Session
+from unglass.core.checks import check
 from unglass.core.errors import UnglassError
 from unglass.core.words import Backing, Role
 from unglass.dataset.triplet import Triplet
@@ -55,23 +56,28 @@ def test_bad_cameras_are_explained(spec, message, workspace):
 def test_the_simulator_s_mishaps(workspace):
     camera = SimCamera(["bump", "drift", "move"])
     with Session("Lab", camera, workspace=workspace, backing=Backing.MIRROR) as session:
-        pictures = []
-        for code in ("misaligned", "exposure_drift", None):
+        for code in ("misaligned", "exposure_drift", "motion"):
             for _ in Role:
                 session.shoot()
                 list(session.poll())
-            assert [fault.code for fault in session.triplet.faults] == [code] * bool(code)
+            assert [fault.code for fault in session.triplet.faults] == [code]
             if code == "misaligned":
                 back = [row[2] for row in session.triplet.report.matrix]
                 assert back == pytest.approx([-px for px in BUMP_PX], abs=0.15)
-            pictures.append(session.desk.photos(session.triplet)[Role.TRANSMISSION].pixels())
             session.retake(Role.TRANSMISSION)
             session.shoot()
             list(session.poll())
             assert (session.triplet.status, session.triplet.simulated) == ("ok", True)
-        clean = session.desk.photos(session.triplet)[Role.TRANSMISSION].pixels()
-    changed = abs(pictures[-1].astype(int) - clean).max(axis=2) > 30
-    assert changed[260:400, 120:220].mean() > 0.2 > 0.1 > changed.mean()
+
+
+@pytest.mark.parametrize("backing", [*Backing, None])
+def test_the_simulator_fails_only_when_asked(backing):
+    for id in map(str, range(40)):
+        camera, photos = SimCamera(), {}
+        for role in Role:
+            camera.trigger(Triplet(id=id, location="Lab", backing=backing), role)
+            [photos[role]] = camera.receive().photos
+            assert check(photos, backing).ok, id
 
 
 class Folder:

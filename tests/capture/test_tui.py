@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from kit import capture, encode, triplet
+from kit import capture, encode, feed, hand_session, triplet
 from unglass.capture.cameras.folder import FolderCamera
 from unglass.capture.cameras.sim import SimCamera
 from unglass.capture.desk import Desk
@@ -126,7 +126,8 @@ async def test_a_watched_folder_resumes_reports_junk_and_stops_at_the_count(
 
 async def test_review_corrects_many_at_once(workspace):
     blended, reflection, transmission = triplet(1)
-    capture(workspace, triplet(0), triplet(2), (blended, transmission, reflection))
+    with hand_session(workspace) as session:
+        feed(session, *triplet(0), *triplet(2), blended, transmission, reflection, queued=True)
     desk = Desk(workspace)
 
     def stored(field):

@@ -1,9 +1,17 @@
+import json
+
+import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage.metrics import peak_signal_noise_ratio
 
-from kit import dng, moved, photo, triplet
-from unglass.core.checks import Limits, check
-from unglass.core.image import Photo
+from kit import dng, exposed, light, moved, photo, photograph, scene, through_glass, triplet
+from unglass.core.checks import check, write_motion_mask
+from unglass.core.errors import UnglassError
+from unglass.core.image import Photo, read_image
+from unglass.core.judge import Limits
 from unglass.core.words import Backing, Role
 
 BLENDED, REFLECTION, TRANSMISSION = triplet(0, (480, 360))
@@ -108,3 +116,99 @@ def test_raw_shots_share_one_development():
         transmission=Photo("t.dng", dng(TRANSMISSION, neutral=(0.5, 1, 0.8), orientation=6)),
     )
     assert (found(report), report.turns) == ([], {"transmission": 1})
+
+
+def again(image):
+    """Return another shot of the same thing."""
+    return (image + np.random.default_rng(0).normal(0.5, 2, image.shape)).clip(0, 255).astype("B")
+
+
+def shaken(image):
+    return cv2.blur(image, (9, 1))
+
+
+def relit(image, *stops):
+    return exposed(light(image) * 2.0 ** np.array(stops))
+
+
+@pytest.mark.parametrize(
+    ("changes", "code", "role"),
+    [
+        ({"transmission": moved(TRANSMISSION, degrees=0.5)[0]}, "misaligned", "transmission"),
+        ({"transmission": moved(TRANSMISSION, zoom=1.01)[0]}, "misaligned", "transmission"),
+        ({"transmission": moved(TRANSMISSION, 60, 0, 25, 1.2)[0]}, "misaligned", "transmission"),
+        ({"blended": shaken(BLENDED)}, "blurred", "blended"),
+        ({"transmission": shaken(TRANSMISSION)}, "blurred", "transmission"),
+        ({"transmission": cv2.GaussianBlur(TRANSMISSION, (0, 0), 2)}, "blurred", "transmission"),
+        ({"reflection": cv2.blur(REFLECTION, (15, 1))}, "blurred", "reflection"),
+        ({"transmission": relit(TRANSMISSION, 0.7)}, "exposure_drift", "transmission"),
+        ({"transmission": relit(TRANSMISSION, -0.7)}, "exposure_drift", "transmission"),
+        ({"transmission": relit(TRANSMISSION, 0.25, 0, -0.25)}, "colour_drift", "transmission"),
+        ({"blended": TRANSMISSION, "transmission": BLENDED}, "swapped", "blended"),
+        ({"blended": REFLECTION, "reflection": BLENDED}, "swapped", "blended"),
+        ({"reflection": TRANSMISSION, "transmission": REFLECTION}, "swapped", "reflection"),
+        ({"transmission": again(BLENDED)}, "no_reflection", "transmission"),
+        ({"blended": again(relit(TRANSMISSION, -0.15))}, "no_reflection", "transmission"),
+        ({"reflection": again(BLENDED)}, "backing_missing", "reflection"),
+        ({"reflection": again(BLENDED), "transmission": None}, "backing_missing", "reflection"),
+        ({"transmission": scene(7, (480, 360))}, "different_scene", "transmission"),
+        ({"reflection": scene(7, (480, 360)) // 2}, "different_scene", "reflection"),
+    ],
+)
+def test_each_fault_gets_its_own_code_and_no_other(changes, code, role):
+    assert found(verdict(**changes)) == [(code, role, "error")]
+
+
+def test_motion_comes_with_a_mask(tmp_path):
+    visited = TRANSMISSION.copy()
+    visited[200:260, 300:340] = photograph()[60:120, 190:230]
+    report = verdict(transmission=visited)
+    assert found(report) == [("motion", "transmission", "error")]
+    write_motion_mask(report, tmp_path / "mask.png")
+    mask = read_image(tmp_path / "mask.png")[..., 0] > 0
+    assert mask[200:260, 300:340].mean() > 0.7
+    assert mask[188:272, 288:352].sum() == mask.sum()
+    with pytest.raises(UnglassError, match="exists already"):
+        write_motion_mask(report, tmp_path / "mask.png")
+
+
+def test_clipping_is_a_warning_until_little_is_left():
+    for rows, severity in ((20, "warning"), (200, "error")):
+        blown = BLENDED.copy()
+        blown[:rows] = 255
+        report = verdict(blended=blown, reflection=None, transmission=None)
+        assert found(report) == [("clipped", "blended", severity)]
+
+
+def test_a_bright_and_displaced_mirror_is_no_fault():
+    assert verdict(Backing.MIRROR, reflection=moved(relit(REFLECTION, 3.6), 12, 5, 0.5)[0]).ok
+
+
+@pytest.mark.parametrize("backing", [*Backing, None])
+def test_a_busy_reflection_over_a_plain_scene_is_no_swap(backing):
+    shots = through_glass(photograph("rocket") // 2 + 60, scene(3, (480, 360)), 0.25)
+    assert verdict(backing, **dict(zip(Role, shots, strict=True))).ok
+
+
+@pytest.mark.parametrize(("sigma_px", "strength"), [(1.5, 0.1), (3, 0.2), (5, 0.3)])
+def test_the_measures_of_the_reflection(sigma_px, strength):
+    transmission = photograph("coffee", (540, 400)) // 4 * 3
+    layer = strength * cv2.GaussianBlur(light(scene(1, (540, 400))), (0, 0), sigma_px)
+    blended = exposed(0.9 * light(transmission) + layer)
+    shots = {"blended": blended, "transmission": transmission}
+    report = verdict(reflection=None, **{r: photo(i, format="PNG") for r, i in shots.items()})
+    assert report.gain_ev == pytest.approx(np.log2(0.9), abs=0.08)
+    assert report.reflection_strength == pytest.approx(
+        layer.mean() / light(blended).mean(), abs=0.04
+    )
+    assert report.reflection_blur_px == pytest.approx(sigma_px, rel=0.25)
+    assert report.psnr == pytest.approx(peak_signal_noise_ratio(blended, transmission), abs=1e-4)
+
+
+@given(st.integers(1, 1500), st.integers(1, 130), st.booleans(), st.booleans())
+def test_any_shape_gets_a_verdict_that_json_can_hold(long, short, tall, flat):
+    size = (short, long) if tall else (long, short)
+    shots = [cv2.resize(i // 255 if flat else i, size) for i in (BLENDED, REFLECTION, TRANSMISSION)]
+    report = verdict(**dict(zip(Role, shots, strict=True)))
+    assert json.loads(json.dumps(report.to_json(), allow_nan=False))["width_px"] == size[0]
+    assert report.matrix or not report.ok

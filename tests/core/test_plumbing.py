@@ -57,7 +57,15 @@ def test_the_map_keeps_order_and_does_not_run_ahead():
     "words",
     [
         *("capture", "capture session", "capture check", "capture review"),
-        *("dataset", "dataset build", "synth", "models"),
+        *(
+            "dataset",
+            "dataset build",
+            "dataset audit",
+            "dataset info",
+            "dataset export",
+            "synth",
+            "models",
+        ),
     ],
 )
 def test_help_imports_nothing_heavy(words):
