@@ -1,5 +1,6 @@
 """What the four commands share: options, output and the way that errors end a run."""
 
+import io
 import json
 import sys
 from dataclasses import asdict, is_dataclass
@@ -33,6 +34,8 @@ WorkspaceOption = Annotated[
 
 class _Group(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A name must not crash an ASCII terminal.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -20,7 +20,7 @@ class Limits:
     tint_ev: float = 0.3
     lift_ev: float = -0.03
     softness: float = 0.5
-    reflection_softness: float = 0.85
+    smear_px: float = 1.4
     motion_percent: float = 0.35  # of the frame
     reflection_levels: float = 3.5
     clipped_percent: tuple[float, float] = (2, 40)  # a warning, and an error
@@ -163,7 +163,7 @@ class Judge:
     def _reflection(self) -> Iterator[Finding]:
         """Compare B with I − T, which is the reflection only where nothing else differs."""
         m, limits = self.measures, self.limits
-        if self.backing == Backing.BLACK and m.softness.get(B, 0) > limits.reflection_softness:
+        if self.backing == Backing.BLACK and (m.b_smear_px or 0) > limits.smear_px:
             yield _blurred(B, "than the reflection in I")
         elif (
             m.b_is_the_reflection is not None

@@ -18,7 +18,7 @@ from .likeness import likeness, sketch, thumbnail
 from .metrics import psnr, ssim
 from .report import Outline
 from .scenes import same_scene, signature
-from .sharpness import edge_blur_px, sharper_by
+from .sharpness import edge_blur_px, sharper_by, smear_px
 from .words import Role
 
 I, B, T = Role  # noqa: E741
@@ -61,6 +61,7 @@ class Measures:
     reflection_levels: float | None = None  # where it is strongest
     reflection_blur_px: float | None = None
     b_is_the_reflection: float | None = None  # the likeness of B to I − T
+    b_smear_px: float | None = None  # at the working size
     motion: float | None = None  # the share of the frame that changed, in the worst place
     motion_outlines: tuple[Outline, ...] = ()
 
@@ -87,7 +88,7 @@ def measure(photos: Mapping[Role, Photo]) -> Measures:
         if seen:
             reflection = resize(_working(np.rot90(photos[B].gray, turns[B])), size_of(seen.layer))
             measures.b_is_the_reflection = match
-            measures.softness[B] = sharper_by(seen.layer, reflection, seen.scene)
+            measures.b_smear_px = smear_px(reflection, seen.layer, seen.scene)
 
     small = {role: np.rot90(image, turns[role]) for role, image in small.items()}
     sketches = {role: sketch(image) for role, image in small.items()}

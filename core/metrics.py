@@ -38,10 +38,7 @@ def _ssim_map(a: RGB, b: RGB) -> Array:
     mean_s += 2 * (0.01 * 255 * n) ** 2
     variance_s += 2 * (0.03 * 255) ** 2 * (n - 1)
     ratio: Array = (mean_s - mean_d) * (variance_s - variance_d)
-    mean_s += mean_d
-    variance_s += variance_d
-    mean_s *= variance_s
-    ratio /= mean_s
+    ratio /= (mean_s + mean_d) * (variance_s + variance_d)
     return ratio
 
 

@@ -12,15 +12,16 @@ _ANGLES = np.arange(6) * np.pi / 6
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def sharper_by(a: Gray, b: Gray, clutter: Gray | None = None) -> float:
+def sharper_by(a: Gray, b: Gray) -> float:
     """Return log2 of how much more fine detail `a` has than `b`, for the coarse detail they share.
 
     Shake smears one way, so this is for the direction in which the two differ most. It is 0 for
-    pictures that are equally sharp or share too little. Tiles where `clutter` is busy do not count.
+    pictures that are equally sharp or share too little.
     """
     small_a, small_b = (cv2.pyrDown(cv2.pyrDown(image)) for image in (a, b))
     columns, rows = fit(size_of(small_a), 16)
-    fine = _fine_moments([a, b], columns, rows)
+    # Every third row is sample enough, and does not keep step with JPEG's blocks.
+    fine = tile_moments([slope[::3] for slope in (*_slopes(a), *_slopes(b))], columns, rows)
     coarse = tile_moments([*_slopes(small_a), *_slopes(small_b)], columns, rows)
 
     def along(moments: Array, first: int, second: int) -> Array:
@@ -31,10 +32,38 @@ def sharper_by(a: Gray, b: Gray, clutter: Gray | None = None) -> float:
     coarse_a, coarse_b = along(coarse, 0, 0) + 1, along(coarse, 2, 2) + 1
     excess = np.log2((along(fine, 0, 0) + 0.3) / (along(fine, 2, 2) + 0.3) * coarse_b / coarse_a)
     weights = trust(along(coarse, 0, 2) / np.sqrt(coarse_a * coarse_b))
-    if clutter is not None:
-        weights *= along(_fine_moments([clutter], columns, rows), 0, 0) < along(fine, 0, 0)
     weights[np.count_nonzero(weights, axis=1) < _MIN_TILES] = 0
     return max(map(weighted_median, excess, weights), key=abs)
+
+
+def smear_px(part: Gray, whole: Gray, rest: Gray) -> float:
+    """Return the σ by which `part` is blurrier than it appears in `whole`, in the worst direction.
+
+    A slight blur is undone by taking off σ²/2 times the curvature. So each tile of `whole` is
+    fitted with `part`, its curvatures and `rest`, and the curvatures' weights give σ.
+    """
+
+    def detail(image: Gray) -> Gray:
+        small = cv2.GaussianBlur(cv2.pyrDown(image.astype(np.float32)), (5, 5), 0.7)
+        return cv2.subtract(small, cv2.blur(small, (7, 7)))
+
+    own = detail(part)
+    curvatures = [cv2.Sobel(own, -1, *order, scale=1 / 4) for order in ((2, 0), (0, 2), (1, 1))]
+    moments = tile_moments([own, *curvatures, detail(rest), detail(whole)], *fit(size_of(own), 10))
+    normal, target, energy = (
+        moments[:, :5, :5] + 1e-4 * np.eye(5),
+        moments[:, :5, 5],
+        moments[:, 5, 5],
+    )
+    fitted = np.linalg.solve(normal, target[..., None])[..., 0]
+    without = energy - target[:, 4] ** 2 / normal[:, 4, 4] + 0.02
+    within = energy - np.vecdot(fitted, target) + 0.02
+    weights = trust(np.sqrt((1 - within / without).clip(0))) * (fitted[:, 0] > 0.05)
+    if np.count_nonzero(weights) < 3:
+        return 0.0
+    x, y = _DIRECTIONS
+    variances = -2 * fitted[:, 1:4] / fitted[:, :1].clip(0.05) @ [x * x, y * y, x * y]
+    return 2 * float(np.sqrt(max(0, *(weighted_median(v, weights) for v in variances.T))))
 
 
 def edge_blur_px(layer: Gray, clutter: Gray) -> float | None:
@@ -54,11 +83,6 @@ def edge_blur_px(layer: Gray, clutter: Gray) -> float | None:
     ratio = max(weighted_median(fine[ridges] / coarse[ridges], coarse[ridges] ** 2), 1.02) ** 2
     # Sobel's own stencil adds a variance of about 0.4.
     return float(np.sqrt(max(0, (far**2 - ratio * near**2) / (ratio - 1) - 0.4)))
-
-
-def _fine_moments(images: list[Gray], columns: int, rows: int) -> Array:
-    # Every third row is sample enough, and does not keep step with JPEG's blocks.
-    return tile_moments([slope[::3] for image in images for slope in _slopes(image)], columns, rows)
 
 
 def _slopes(image: Gray) -> tuple[Gray, Gray]:

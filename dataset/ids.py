@@ -10,7 +10,7 @@ from ..core.files import digest, safe_name
 def unique_ids(paths: Sequence[Sequence[str]]) -> list[str]:
     """Join each path's parts into a file name that stays distinct where case is ignored."""
     names = [re.sub(r"[^\w.-]+", "_", "-".join(filter(None, path))) for path in paths]
-    names = [safe_name(name.lstrip("-")) for name in names]
+    names = [safe_name(name.lstrip("-.")) for name in names]
     uses, met = Counter(name.casefold() for name in names), Counter[str]()
     ids = []
     for path, name in zip(paths, names, strict=True):

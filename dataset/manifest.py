@@ -75,7 +75,7 @@ def _rows(file: Picture) -> Iterator[tuple[int, dict[str, str]]]:
             if any(values[len(header) :]):
                 raise csv.Error(f"line {start + reader.line_num} has more cells than the header")
             row = {
-                name: printable(value)
+                name: printable(value.replace("\xa0", " ") if name in _TEXTS else value)
                 for name, value in zip(header, values, strict=False)
                 if name in _COLUMNS and value.lower() not in _NOTHING
             }

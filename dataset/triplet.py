@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import PurePath
@@ -113,11 +114,12 @@ def parse_location(text: str) -> str:
 
 def parse_glass_mm(text: str) -> float | None:
     """Read a thickness such as 5, 3.5 mm or 3,5. Nothing means unknown."""
-    number = text.lower().strip().removesuffix("mm").strip().replace(",", ".", 1)
+    number = unicodedata.normalize("NFKC", text).lower().strip().removesuffix("mm")
     if not number:
         return None
-    if not number.replace(".", "", 1).isdecimal() or not 0 < float(number) <= MAX_GLASS_MM:
-        raise UnglassError(
-            f"{text!r} is no thickness of glass. Give millimetres, up to {MAX_GLASS_MM}, as in 5."
-        )
-    return float(number)
+    with suppress(ValueError):
+        if 0 < (glass_mm := float(number.replace(",", "."))) <= MAX_GLASS_MM:
+            return glass_mm
+    raise UnglassError(
+        f"{text!r} is no thickness of glass. Give millimetres, up to {MAX_GLASS_MM}, as in 5."
+    )

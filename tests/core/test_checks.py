@@ -140,7 +140,7 @@ def relit(image, *stops):
         ({"blended": shaken(BLENDED)}, "blurred", "blended"),
         ({"transmission": shaken(TRANSMISSION)}, "blurred", "transmission"),
         ({"transmission": cv2.GaussianBlur(TRANSMISSION, (0, 0), 2)}, "blurred", "transmission"),
-        ({"reflection": cv2.blur(REFLECTION, (15, 1))}, "blurred", "reflection"),
+        ({"reflection": shaken(REFLECTION)}, "blurred", "reflection"),
         ({"transmission": relit(TRANSMISSION, 0.7)}, "exposure_drift", "transmission"),
         ({"transmission": relit(TRANSMISSION, -0.7)}, "exposure_drift", "transmission"),
         ({"transmission": relit(TRANSMISSION, 0.25, 0, -0.25)}, "colour_drift", "transmission"),

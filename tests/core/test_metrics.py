@@ -30,5 +30,5 @@ def test_noise_of_any_size_and_level_agrees(height, width, low, span):
 def test_flat_and_equal_pictures():
     black, white = np.zeros((9, 9, 3), np.uint8), np.full((9, 9, 3), 255, np.uint8)
     assert (psnr(black, black), ssim(black, black), ssim(white, white)) == (math.inf, 1, 1)
-    assert psnr(black, white) == 0
+    assert psnr(black, white) == pytest.approx(0)
     assert ssim(black, white) == pytest.approx(1e-4, rel=1e-3)

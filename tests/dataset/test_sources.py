@@ -47,15 +47,35 @@ def pixels(source):
 
 KEPT_AS = {
     "nrd": (["nccu_i/圖 1.JPG", "NCCU_R/圖 1.jpeg", "Nccu_T/圖 1.png"], "set-圖_1", None, "mirror"),
-    "berkeley": (["Train/Blended/A.png", "Train/transmission layer/a.jpg"], "set-Train-A", "train", None),
-    "openrr": (["val_100/blended/1.jpg", "val_100/transmission_layer/1.jpg"], "set-val_100-1", "validation", None),
+    "berkeley": (
+        ["Train/Blended/A.png", "Train/transmission layer/a.jpg"],
+        "set-Train-A",
+        "train",
+        None,
+    ),
+    "openrr": (
+        ["val_100/blended/1.jpg", "val_100/transmission_layer/1.jpg"],
+        "set-val_100-1",
+        "validation",
+        None,
+    ),
     "sir2": (["7s/M.jpg", "7s/r.jpg", "7s/g.png"], "set-7s", None, "black"),
-    "postcard": (["3/hb-3-m-32rs1.jpg", "3/hb-3-r-32.jpg", "3/hb-5-g-32.png"], "set-3", None, "black"),
+    "postcard": (
+        ["3/hb-3-m-32rs1.jpg", "3/hb-3-r-32.jpg", "3/hb-5-g-32.png"],
+        "set-3",
+        None,
+        "black",
+    ),
     "ceilnet": (["a-1-input.png", "a-1-label2.png", "a-1-label1.png"], "set-a-1", None, "layer"),
     "no truth": (["q-input.jpg"], "set-q", None, None),
     "wrapped": (["x/blended/1.png", "x/transmission_layer/1.png"], "x-1", None, None),
-    "accents": (["blended/cafe\u0301.png", "transmission_layer/caf\u00e9.png"], "set-café", None, None),
-}  # fmt: skip
+    "accents": (
+        ["blended/cafe\u0301.png", "transmission_layer/caf\u00e9.png"],
+        "set-café",
+        None,
+        None,
+    ),
+}
 
 
 @pytest.mark.parametrize("zipped", [False, True])
@@ -125,7 +145,8 @@ def test_ids_are_distinct_file_names(paths):
         "blended,transmission,split,glass_mm\ni/a b.jpg,t/a.jpg,val,3.5\n",
         "\ufeffMy pairs;;\r\n\r\nBlended ;Transmission_layer;SPLIT;Glass (mm);x\r\n"
         'i\\a b.jpg; "t\\a.jpg";Validation;3,5;y\r\n;;;\r\n',
-        "split\tglass_mm\treflection\ttransmission\tblended\nvalid\t3.5 mm\tN/A\tt/a.jpg\t./i/a b.jpg",
+        "split\tglass_mm\treflection\ttransmission\tblended\n"
+        "valid\t3.5 mm\tN/A\tt/a.jpg\t./i/a b.jpg",
     ],
 )
 def test_manifests_as_people_save_them(tmp_path, text):
