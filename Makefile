@@ -9,16 +9,18 @@ demo: .venv/installed
 	$(BIN)/capture session --workspace $(DEMO) --location Demo --camera sim:ok,bump,drift \
 		--backing mirror --glass-mm 5 --count 12 --no-tui </dev/null
 	$(BIN)/dataset build demo --workspace $(DEMO)
-	@$(BIN)/python -c "import datasets; datasets.disable_progress_bars(); \
+	$(BIN)/dataset audit demo --workspace $(DEMO) --html $(DEMO)/audit.html || [ $$? = 1 ]
+	@HF_HUB_OFFLINE=1 $(BIN)/python -c "import datasets; datasets.disable_progress_bars(); \
 		data = datasets.load_dataset('$(DEMO)/datasets/demo', cache_dir='$(DEMO)/cache/datasets'); \
 		print('load_dataset opened it:', data.num_rows)"
 	@printf '%s\n' "" \
-		"Shot 12 simulated triplets in $(DEMO)/captures, two of which failed a check and were" \
-		"retaken, and built the dataset $(DEMO)/datasets/demo. Its README.md describes it. Next:" "" \
+		"Shot 12 simulated triplets into $(DEMO)/captures; two failed a check and were retaken." \
+		"Built the dataset $(DEMO)/datasets/demo, and audited it: open $(DEMO)/audit.html." \
+		"" "Next:" \
 		"  source $(BIN)/activate" \
-		"  capture review --workspace $(DEMO)                       # look at them" \
-		"  capture session --location Desk --camera sim:ok,bump          # shoot, on the simulator" \
-		"  capture session --location Library --camera folder:DIR        # shoot, with your camera"
+		"  capture review --workspace $(DEMO)                  # look through them" \
+		"  capture session --location Desk --camera sim:ok,bump     # shoot, on the simulator" \
+		"  capture session --location Library --camera folder:DIR   # shoot, with your camera"
 
 test: check
 	$(BIN)/pytest --numprocesses auto

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..core.errors import UnglassError
 from ..core.image import Photo
@@ -15,13 +16,16 @@ from ..dataset.store import Change, Place, Store
 from ..dataset.triplet import Triplet, parse_location
 from ..dataset.workspace import Workspace
 
+_Step = dict[str, dict[str, object]]  # by triplet, the former values of the fields that changed
+_CONCLUDED = ("report", "scene", "scene_apart")  # from the shots, some time after they change
+
 
 class Desk:
     def __init__(self, workspace: Workspace | None = None) -> None:
         self.workspace = workspace or Workspace()
         self.store = Store(self.workspace.captures)
         self.triplets = {triplet.id: triplet for triplet in self.store.triplets()}
-        self._history: list[list[Triplet]] = []
+        self._history: list[_Step] = []
         self._photos: dict[str, Photo] = {}  # of the triplet in hand, by digest
 
     def at(self, location: str | None) -> list[Triplet]:
@@ -52,17 +56,25 @@ class Desk:
         self, triplet: Triplet, photos: Sequence[Photo], place: Place, id: str | None = None
     ) -> None:
         """Store a shot, as `Store.add_shot` does. The checks are left to the caller."""
-        self.triplets[triplet.id] = self.store.add_shot(triplet, photos, place, id)
+        step: _Step = {}
+        self.triplets[triplet.id] = self.store.add_shot(
+            triplet, photos, lambda now, shot: _noted(step, now, place(now, shot)), id
+        )
+        if not id:
+            self._history.append(step)
         self._photos |= {photo.digest: photo for photo in photos}
 
     def change(self, triplets: Iterable[Triplet], change: Change) -> None:
         """Change several triplets in one step that `undo` takes back."""
         triplets = [self.triplets[triplet.id] for triplet in triplets]
         # Tried on all first, so that a refusal changes none.
+        step: _Step = {}
         if altered := [triplet for triplet in triplets if change(triplet) != triplet]:
-            self.remember(altered)
+            self._history.append(step)
         for triplet in altered:
-            self.triplets[triplet.id] = self.store.update(triplet, change)
+            self.triplets[triplet.id] = self.store.update(
+                triplet, lambda now: _noted(step, now, change(now))
+            )
             self.judge(triplet.id)
             self.propose_scene(triplet.id)
 
@@ -75,17 +87,14 @@ class Desk:
         apart = any(t.scene_apart for t in members if t.scene == min(scenes))
         self.change(members, lambda t: replace(t, scene=min(scenes), scene_apart=apart))
 
-    def remember(self, triplets: list[Triplet]) -> None:
-        """Make this the state that `undo` returns to."""
-        self._history.append(triplets)
-
     def undo(self) -> list[Triplet]:
-        """Take back the last step, and return the triplets that it touched."""
+        """Take back the last step, and no other process's. Return the triplets that it touched."""
+        self._history = [step for step in self._history if step]
         if not self._history:
             raise UnglassError("There is nothing to undo.")
-        for before in self._history[-1]:
-            self.triplets[before.id] = self.store.revert(before)
-        return [self.triplets[before.id] for before in self._history.pop()]
+        for id, former in self._history[-1].items():
+            self.triplets[id] = self.store.update(self.triplets[id], partial(replace, **former))
+        return [self.triplets[id] for id in self._history.pop()]
 
     def judge(self, id: str) -> None:
         """Check the triplet, unless its verdict is current."""
@@ -144,3 +153,13 @@ class Desk:
                 id, was = earlier[shot.files[0].digest]
                 message = f"{role.letter} is the same file as {was.letter} of triplet {id}."
                 yield Finding(Code.DUPLICATE, "warning" if was is role else "error", message, role)
+
+
+def _noted(step: _Step, old: Triplet, new: Triplet) -> Triplet:
+    """Note in `step` how to get from `new` back to `old`, and return `new`."""
+    step[old.id] = {
+        name: value
+        for name, value in asdict(old).items()
+        if value != getattr(new, name) or (name in _CONCLUDED and new.report is None)
+    }
+    return new

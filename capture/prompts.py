@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from queue import Empty, Queue
 from time import sleep
@@ -13,7 +14,7 @@ from ..core.errors import UnglassError, explain
 from ..core.words import Backing, Role
 from ..dataset.triplet import parse_glass_mm
 from .session import POLL_S, RING_GAP_S, RINGS, Session
-from .wording import headline, offer
+from .wording import choices, headline, missed, offer
 
 KEYS = (
     "Type a letter, then Enter: r retake the triplet, 1/2/3 retake I/B/T, a accept, d discard, "
@@ -60,16 +61,18 @@ def run_prompts(session: Session, count: int | None = None) -> None:
 
 
 def _set_up(session: Session, read: Callable[[], str] | None) -> None:
-    """Ask what is not known. With nobody to ask, go on where we stopped, and guess nothing."""
+    """Ask what is not known. With nobody to ask, go on with today's work, and guess nothing."""
 
     def ask(question: str) -> str:
         say(question)
         return read().lower() if read else ""
 
-    if (unfinished := session.unfinished()) and not ask(f"{offer(unfinished)} [Y/n]").startswith(
-        "n"
-    ):
-        session.resume(unfinished)
+    if unfinished := session.unfinished():
+        recent = datetime.now(UTC) - unfinished.started < timedelta(hours=12)
+        if not ask(f"{offer(unfinished)} [Y/n]").startswith("n") and (read or recent):
+            session.resume(unfinished)
+        if names := session.missed(unfinished):
+            say(missed(names))
     while read and not session.backing:
         answer = ask("What stands behind the glass for B? [mirror/black] (Enter: mirror)")
         session.backing = next((kind for kind in Backing if kind.startswith(answer)), None)
@@ -102,9 +105,7 @@ def _show(session: Session, count: int | None = None) -> None:
         for finding in triplet.report.findings if triplet.report and not triplet.discarded else ():
             say(f"  {finding.severity}: {finding.code}: {finding.message}")
         if triplet.faults:
-            say(
-                f"Shoot {session.step.letter} again, or: r retake the triplet, a accept, d discard."
-            )
+            say(choices(session.step))
     if not count or session.kept < count:
         how = "Waiting for the photo." if session.camera.pushes else "Enter shoots."
         scene = " (new scene)" if session.next_is_new_scene else ""

@@ -31,9 +31,7 @@ def instruction(role: Role, backing: Backing | None) -> str:
 def with_shots(triplet: Triplet, changes: dict[Role, Shot | None]) -> Triplet:
     """Give roles new shots, or none, and forget what was concluded from the old ones."""
     shots = triplet.shots | changes
-    keeps_scene = Role.TRANSMISSION not in changes or (
-        triplet.scene_apart and triplet.scene == triplet.id
-    )
+    keeps_scene = triplet.scene_apart or Role.TRANSMISSION not in changes
     return replace(
         triplet,
         shots={role: shot for role in Role if (shot := shots.get(role))},
@@ -41,7 +39,6 @@ def with_shots(triplet: Triplet, changes: dict[Role, Shot | None]) -> Triplet:
         # Every finding compares a shot with I.
         accepted=tuple(f for f in triplet.accepted if not {f.role, Role.BLENDED} & changes.keys()),
         scene=triplet.scene if keeps_scene else None,
-        scene_apart=triplet.scene_apart and keeps_scene,
     )
 
 

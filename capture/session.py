@@ -2,12 +2,14 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from enum import Enum, auto
 from typing import Self
 
-from ..core.errors import UnglassError
+from ..core.checks import DEFAULT_LIMITS
+from ..core.errors import UnglassError, UnreadableImageError
 from ..core.files import exclusive, safe_name
+from ..core.likeness import is_elsewhere
 from ..core.words import MAX_SHIFT_PERCENT, Backing, Role
 from ..dataset.store import Change
 from ..dataset.triplet import Shot, Status, Triplet, new_id
@@ -103,6 +105,15 @@ class Session:
         ]
         return here[-1] if here and here[-1].status in (Status.UNFINISHED, Status.FLAGGED) else None
 
+    def missed(self, triplet: Triplet) -> list[str]:
+        """Name the camera's files that are about as new as `triplet`, and are not stored."""
+        shots = (
+            shot for t in self.desk.triplets.values() for shot in (*t.shots.values(), *t.aside)
+        )
+        stored = {file.name for shot in shots for file in shot.files}
+        since = triplet.started.timestamp() - 60
+        return [name for name in self.camera.earlier_files(since) if name not in stored]
+
     def resume(self, triplet: Triplet) -> None:
         """Go on with `triplet`. Its backing and glass hold wherever the session was given none."""
         self.backing, self.glass_mm = (
@@ -183,13 +194,25 @@ class Session:
         )
         return self._next, Role.BLENDED
 
+    def _moved_on(self, exposure: Exposure) -> bool:
+        """Tell whether a photographer who missed a verdict has gone on to another scene."""
+        triplet, limits = self.triplet, DEFAULT_LIMITS
+        if not (self.camera.pushes and triplet and triplet.faults) or triplet.missing:
+            return False
+        if self.step is Role.REFLECTION or any(fault.is_fatal for fault in triplet.faults):
+            return False
+        with suppress(UnreadableImageError):
+            held = [photo.gray for photo in self.desk.photos(triplet).values()]
+            return is_elsewhere(exposure.photos[0].gray, held, limits.blank, limits.unrelated)
+        return False
+
     def _store(self, exposure: Exposure) -> str:
         """Return the id of the triplet that the exposure went to."""
         if exposure.number in self._stored:
             id, shot_id = self._stored[exposure.number]
             self.desk.add_shot(self.desk.triplets[id], exposure.photos, protocol.completed, shot_id)
             return id
-        triplet, role = self._target(retaking=not exposure.queued)
+        triplet, role = self._target(retaking=not (exposure.queued or self._moved_on(exposure)))
         begins = triplet is self._next
 
         def place(now: Triplet, shot: Shot) -> Triplet:
@@ -200,7 +223,6 @@ class Session:
             return protocol.with_shots(now, {role: shot})
 
         self.desk.add_shot(triplet, exposure.photos, place)
-        self.desk.remember([triplet])
         self._hold(triplet)
         self._stored[exposure.number] = triplet.id, self.desk.triplets[triplet.id].shots[role].id
         if begins:

@@ -30,3 +30,13 @@ def offer(triplet: Triplet) -> str:
     """Return the question whether to go on with an unfinished triplet."""
     begun = f"{triplet.started:%d %b %H:%M}"
     return f"The triplet begun on {begun} is unfinished. {headline(triplet)} Go on with it?"
+
+
+def choices(step: Role) -> str:
+    """Return what can be done about a failed shot."""
+    return f"The next shot replaces {step.letter}. Or: r starts over, a accepts, d discards."
+
+
+def missed(names: list[str]) -> str:
+    listed = ", ".join(names[:6]) + " and more" * (len(names) > 6)
+    return f"No session took {listed}. To use them, copy them into the folder again, in order."

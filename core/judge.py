@@ -28,7 +28,7 @@ class Limits:
     unrelated: float = 0.3  # likeness
     unrelated_reflection: float = 0.13
     related: float = 0.45
-    alike: float = 0.95
+    alike: float = 0.8
     copy: float = 0.005  # the distance between two samples' fingerprints
     near_copy: float = 0.03
 
@@ -42,12 +42,13 @@ class Judge:
 
     def findings(self) -> list[Finding]:
         """A fault that throws the later measures off is reported in their place."""
-        content = (
-            [*self._files()]
-            or [*self._roles()]
-            or [*self._sharpness()]
-            or [*self._alignment(), *self._light(), *self._backing()]
-        )
+        content = [*self._files()]
+        spoilt = {finding.role for finding in content}
+        if T not in spoilt:
+            upset = [*self._roles(with_b=B not in spoilt)] or [*self._sharpness()]
+            if self.measures.matrix is not None or not upset:
+                content += self._alignment()
+            content += upset or [*self._light(), *(self._backing() if B not in spoilt else ())]
         if not any(finding.severity == "error" for finding in content):
             content += self._reflection()
         found = {(f.code, f.role) for f in content}
@@ -70,10 +71,10 @@ class Judge:
             advice = "Keep one lens, size and file type for the whole triplet."
             yield Finding(Code.SIZE_MISMATCH, "error", message + advice, role)
 
-    def _roles(self) -> Iterator[Finding]:
+    def _roles(self, with_b: bool) -> Iterator[Finding]:
         m, limits = self.measures, self.limits
         i_b, i_t, b_t = (m.likeness.get(pair) for pair in ((I, B), (I, T), (B, T)))
-        if i_b is not None and i_t is not None and b_t is not None:
+        if with_b and i_b is not None and i_t is not None and b_t is not None:
             if b_t > max(limits.related, i_t + limits.unrelated) and i_t < limits.related:
                 yield _swapped(I, B, "B shows the scene and I does not")
                 return
@@ -204,7 +205,8 @@ _STEADY = "Steady the tripod, then retake the triplet."
 
 
 def _swapped(a: Role, b: Role, evidence: str) -> Finding:
-    message = f"{evidence}, so {a.letter} and {b.letter} seem swapped. Swap or retake them."
+    message = f"{evidence}, so {a.letter} and {b.letter} seem swapped. "
+    message += "Retake the triplet, or swap them in `capture review`."
     return Finding(Code.SWAPPED, "error", message, a)
 
 

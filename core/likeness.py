@@ -1,6 +1,6 @@
 """Whether two shots show the same things in about the same places, whatever their brightness."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
@@ -32,6 +32,13 @@ def likeness(a: Gray, b: Gray) -> float:
     if min(a.std(), inner.std()) < 0.01:
         return 0.0
     return float(cv2.matchTemplate(a, inner, cv2.TM_CCOEFF_NORMED).max())
+
+
+def is_elsewhere(image: Gray, others: Iterable[Gray], blank: float, unrelated: float) -> bool:
+    """Tell whether a picture has detail, and shares none with the others however it is turned."""
+    edges, known = sketch(thumbnail(image)), [sketch(thumbnail(other)) for other in others]
+    turned = (likeness(other, np.rot90(edges, turn)) for other in known for turn in range(4))
+    return bool(edges.std() > blank) and all(match < unrelated for match in turned)
 
 
 def fingerprint(image: Gray) -> Array:

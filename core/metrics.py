@@ -48,5 +48,5 @@ def _window_sums(plane: Array) -> tuple[Array, Array]:
         cv2.boxFilter(values, cv2.CV_32F, (_WINDOW, _WINDOW), normalize=False)
         for values in (plane, np.square(plane, dtype=np.int32))
     )
-    total *= total
+    total = np.square(total, out=total)
     return total, cv2.scaleAdd(total, -1 / _WINDOW**2, squares, dst=squares)

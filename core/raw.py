@@ -35,6 +35,7 @@ def read_raw_header(data: bytes) -> Header:
         size=(sizes.height, sizes.width) if turns % 2 else (sizes.width, sizes.height),
         orientation=Orientation(turns=turns),
         settings=Settings(camera_name(dict(exif)), *exposure),
+        taken=f"{shot.timestamp:%Y:%m:%d %H:%M:%S}." if shot.timestamp.year > 1990 else None,
         white_balance=tuple(white_balance) if white_balance[0] > 0 else None,
     )
 

@@ -24,6 +24,7 @@ class Built(Written):
     empty_splits: list[str]
     left_out: list[LeftOut]
     incomplete: list[LeftOut]  # the pictures that kept samples lack
+    leaked_scenes: int  # those in more than one split, as their sources had them
     flagged: int  # kept samples with an error that nobody accepted
 
 
@@ -73,6 +74,7 @@ def build_dataset(
     configs = [Config("default", max_size, align), *[Config("full")] * captured]
     written = write_dataset(folder, samples, configs, workers)
     workspace.note_built(name)
+    splits_by_scene = Counter(scene for scene, _ in {(s.scene, s.split) for s in samples})
     wanted = shares or (DEFAULT_SHARES if captured else {})
     return Built(
         **vars(written),
@@ -81,6 +83,7 @@ def build_dataset(
         incomplete=[
             LeftOut(s.id, f.code, f.message) for s in samples for f in s.report.errors if f.is_fatal
         ],
+        leaked_scenes=sum(n > 1 for n in splits_by_scene.values()),
         flagged=sum(not (sample.report.ok or sample.metadata.accepted) for sample in samples),
     )
 

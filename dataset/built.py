@@ -29,7 +29,7 @@ def read_built(folder: Path, config: str) -> list[Sample]:
                 samples += _read_shard(folder / path, split)
             except (pa.ArrowException, OSError, KeyError, msgspec.MsgspecError) as error:
                 raise UnglassError(
-                    f"{folder / path} is missing or damaged ({error}). Delete it and build again."
+                    f"{folder / path} is missing or damaged ({error}). Build it again."
                 ) from None
     return sorted(samples, key=lambda sample: sample.id)
 

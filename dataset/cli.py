@@ -73,6 +73,8 @@ def build(
         say(_listing("Kept without one of their pictures:", [i.detail for i in built.incomplete]))
     if built.flagged:
         say(f"Kept {counted(built.flagged, 'sample')} with errors. See `dataset audit {name}`.")
+    if built.leaked_scenes:
+        say(f"Scenes in two splits: {built.leaked_scenes:,}. See `dataset audit {name}`.")
     if built.empty_splits:
         say(f"No {split_by} fell in {' or '.join(built.empty_splits)}, which gets no file.")
     text = (

@@ -53,6 +53,8 @@ def export_dataset(
             write = partial(_write, staging / "files", LAYOUTS[layout], Config(config))
             outcomes = list(parallel_map(write, source.samples, workers, "Exporting"))
             written = [outcome for outcome in outcomes if not isinstance(outcome, LeftOut)]
+            if not written:
+                raise UnglassError(f"{data} has no whole sample to export. See `dataset audit`.")
             files.write_bytes(staging / "files" / EXPORT_MANIFEST, format_manifest(written))
             if folder.exists():
                 folder.rmdir()
@@ -67,7 +69,8 @@ def _write(
     folder: Path, layout: Layout, config: Config, sample: Sample
 ) -> tuple[Sample, dict[Role, str]] | LeftOut:
     # Other trainers pair files by their place in a sorted list, which one gap would throw off.
-    if gaps := [finding.message for finding in sample.report.findings if finding.is_fatal]:
+    lost = [f for f in sample.report.findings if f.is_fatal and f.role is not Role.REFLECTION]
+    if gaps := [finding.message for finding in lost]:
         return LeftOut(sample.id, "unreadable", " ".join(gaps))
     try:
         photos = {role: Photo(sample.id, data) for role, data in config.render(sample).items()}

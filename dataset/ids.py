@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from ..core.files import digest, safe_name
+from ..core.words import printable
 
 
 def unique_ids(paths: Sequence[Sequence[str]]) -> list[str]:
@@ -21,3 +23,8 @@ def unique_ids(paths: Sequence[Sequence[str]]) -> list[str]:
             name = f"{name.encode()[:100].decode(errors='ignore')}-{suffix}"
         ids.append(name)
     return ids
+
+
+def source_name(path: Path) -> str:
+    """Return what to call a source that is at `path`. A home folder's name is its owner's."""
+    return "data" if path == Path.home() else printable(path.stem if path.is_file() else path.name)

@@ -23,6 +23,7 @@ def dataset_info(
     data = data or workspace.last_built() or workspace.captures
     source = as_built(resolve(data, workspace=workspace, config=config), workspace)
     samples = assign_splits(source.samples)
+    checked = source.kind in ("built", "captures")
     reports = [sample.report for sample in samples]
     values = {m: [v for r in reports if (v := getattr(r, m)) is not None] for m in MEASURES}
     return {
@@ -30,7 +31,7 @@ def dataset_info(
         "path": source.path,
         "kind": source.kind,
         "configs": list(Card.read(source.path).shards()) if source.kind == "built" else [],
-        "scenes": len({sample.scene for sample in samples}),
+        "scenes": len({s.scene for s in samples}) if checked else None,
         "roles": dict(Counter(role for s in samples for role in Role if role in s.pictures)),
         **tallies(samples),
         "medians": {name: round(median(found), 4) for name, found in values.items() if found},

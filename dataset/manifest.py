@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..core.errors import UnglassError
 from ..core.words import Role, printable
-from .ids import unique_ids
+from .ids import source_name, unique_ids
 from .sample import Metadata, Picture, Sample
 from .splits import SPLITS, split_named
 from .tree import file_picture, tidy_path
@@ -32,20 +32,19 @@ def read_manifest(path: Path) -> list[Sample]:
 
 
 def parse_manifest(file: Picture, path: Path) -> list[Sample]:
-    source = path.parent.name if path.stem.lower() == "manifest" else path.stem
+    source = source_name(path.parent if path.stem.lower() == "manifest" else path)
     samples, keys = [], []
     for line, row in _rows(file):
         try:
             samples.append(_sample(row, path.parent, source))
         except UnglassError as error:
             raise UnglassError(f"{file.origin}, line {line}: {error}") from None
+        for picture in samples[-1].pictures.values():
+            picture.name = f"line {line}'s {picture.name}"
         blended = tidy_path(row[Role.BLENDED])
-        inside = () if Path(blended).is_absolute() else blended.parent.parts
-        keys.append(
-            [row["id"]]
-            if "id" in row
-            else [source, *(p for p in inside if p != ".."), blended.stem]
-        )
+        outside = blended.is_absolute() or ".." in blended.parts or ":" in str(blended)
+        folders = () if outside else blended.parent.parts  # Local paths are not for publishing.
+        keys.append([row["id"]] if "id" in row else [source, *folders, blended.stem])
     return [replace(sample, id=id) for sample, id in zip(samples, unique_ids(keys), strict=True)]
 
 
@@ -93,6 +92,12 @@ def _find_header(lines: list[str], origin: str) -> tuple[int, str, list[str]]:
             if Role.BLENDED in header:
                 if twice := [name for name in _COLUMNS if header.count(name) > 1]:
                     raise UnglassError(f"{origin} has two columns named {twice[0]}. Remove one.")
+                others = [name for name in header if name and name not in _COLUMNS]
+                if others and Role.TRANSMISSION not in header:
+                    raise UnglassError(
+                        f"{origin} has no column named transmission, but has {', '.join(others)}. "
+                        "Rename the right one, or add an empty one if there is no truth."
+                    )
                 return number, delimiter, header
     raise UnglassError(
         f"{origin} has no column named blended. Begin it with the line: blended,transmission"

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from ..core.image import PHOTO_SUFFIXES
 from ..core.report import Code, Finding, Report
-from ..core.words import Role, printable
-from .ids import unique_ids
+from ..core.words import Role
+from .ids import source_name, unique_ids
 from .layouts import LAYOUTS, Key
 from .sample import LeftOut, Metadata, Picture, Sample
 from .splits import split_named
@@ -85,8 +85,8 @@ def _group(files: list[_File], strictness: int = 0) -> Iterator[list[_File]]:
 def _keys(root: Path, leads: list[_File]) -> list[Key]:
     """Return each sample's path: the source's name, the folders below that, and its own name."""
     root = Path(os.path.abspath(root))  # noqa: PTH100 (a link keeps the name that the user gave it)
-    name = printable(root.stem if root.is_file() else root.name)
-    above = (printable(root.parent.name), name) if split_named(name) else (name,)
+    name = source_name(root)
+    above = (source_name(root.parent), name) if split_named(name) else (name,)
     in_folder = Counter(lead.key[:-1] for lead in leads)
     keys = [
         above + lead.key[: -1 if lead.layout == "sir2" and in_folder[lead.key[:-1]] == 1 else None]
@@ -110,7 +110,7 @@ def _sample(id: str, key: Key, group: list[_File]) -> Sample:
             [scene] = unique_ids([tuple(n for n in key[:-1] if n.lower() not in _SIR2_SERIES)])
     kind = LAYOUTS[layout].reflection_kind if Role.REFLECTION in pictures else None
     metadata = Metadata(reflection_kind=kind, scene=scene, source=key[0], subset=subset or None)
-    return Sample(id, pictures, metadata, split=_split_in(folders))
+    return Sample(id, pictures, metadata, split=_split_in(key[:-1]))
 
 
 def _split_in(folders: Key) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from ..core.errors import UnglassError
+from ..core.report import Report
 from ..core.words import Role
 from .built import read_built
 from .captures import read_captures
@@ -97,5 +98,6 @@ def _read_files(path: Path) -> Source:
     for index, sample in enumerate(samples):
         blended = sample.pictures.get(Role.BLENDED)
         if blended and (known := listed.get(Path(blended.name))):
-            samples[index] = replace(sample, id=known.id, metadata=known.metadata)
+            gaps = Report(tuple(f for f in sample.report.findings if f.role in known.pictures))
+            samples[index] = replace(sample, id=known.id, metadata=known.metadata, report=gaps)
     return Source(path, "published", samples, left_out)

@@ -8,7 +8,7 @@ import msgspec
 
 from ..core.errors import UnglassError, UnreadableImageError
 from ..core.image import Photo
-from ..core.report import Finding, Report
+from ..core.report import Report
 from ..core.words import Role
 
 
@@ -92,10 +92,6 @@ class Sample:
 
     def with_metadata(self, **fields: object) -> Self:
         return replace(self, metadata=msgspec.structs.replace(self.metadata, **fields))
-
-    def with_findings(self, *findings: Finding) -> Self:
-        every = (*self.report.findings, *findings)
-        return replace(self, report=msgspec.structs.replace(self.report, findings=every))
 
 
 @dataclass(frozen=True)

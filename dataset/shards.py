@@ -78,3 +78,12 @@ def write_shard(path: Path, rows: Iterable[dict[str, Any]]) -> None:
                 group, size = [], 0
         if group:
             writer.write_table(pa.Table.from_pylist(group, SCHEMA))
+
+
+def is_whole(path: Path) -> bool:
+    """Tell whether a shard is there to its end. A copy of a dataset may have been cut short."""
+    try:
+        pq.read_metadata(path)
+    except (OSError, pa.ArrowException):
+        return False
+    return True

@@ -50,6 +50,8 @@ def assign_splits(
 
     Without `shares`, only captures are dealt out; other samples keep their split, or are `test`.
     """
+    if by == SplitBy.LOCATION and not any(sample.metadata.location for sample in samples):
+        raise UnglassError("No sample has a location to split by. Leave out --split-by.")
     groups = Groups()
     for sample in samples if by == SplitBy.LOCATION else ():
         if location := sample.metadata.location:

@@ -90,10 +90,6 @@ class Store:
         with self._lock():
             return self._commit(triplet, change)
 
-    def revert(self, earlier: Triplet) -> Triplet:
-        """Return a triplet to an earlier state. Shots taken since move aside."""
-        return self.update(earlier, lambda _: earlier)
-
     def picture(self, triplet: Triplet, role: Role) -> Picture | None:
         """Return the file that shows `role`, if it was shot and is on disk."""
         if role not in triplet.shots or not (path := self.path(triplet, role)).exists():

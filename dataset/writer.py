@@ -13,7 +13,7 @@ from .card import Card
 from .render import Config
 from .sample import Sample
 from .schema import to_row
-from .shards import SHARD_PATTERN, Shard, runs, write_shard
+from .shards import SHARD_PATTERN, Shard, is_whole, runs, write_shard
 from .splits import SPLITS
 
 
@@ -48,7 +48,7 @@ def write_dataset(
     with exclusive(folder.with_name(f".{folder.name}.lock"), busy):
         Card.read(folder)  # Refuse a newer format before anything is written.
         sweep_partials(folder)
-        absent = [shard for shard in shards if not (folder / shard.path).exists()]
+        absent = [shard for shard in shards if not is_whole(folder / shard.path)]
         jobs = [(sample, shard.config) for shard in absent for sample in shard.samples]
         with closing(parallel_map(_row, jobs, workers, "Packing")) as rows:
             for shard in absent:

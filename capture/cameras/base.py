@@ -34,3 +34,7 @@ class Camera(ABC):
     @abstractmethod
     def receive(self) -> Exposure | None:
         """Hand over the oldest exposure that is complete. Do not wait for one."""
+
+    def earlier_files(self, since: float) -> list[str]:
+        """Name the files that came after the Unix time `since`, but before this session."""
+        return []

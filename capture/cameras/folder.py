@@ -61,10 +61,11 @@ class FolderCamera(Camera):
                 "the folder that your tethering or sync program saves photos in."
             )
         self.name, self._clock = f"folder:{self.folder.name}", clock
-        self._ignored = {str(ignore.resolve() / "captures")} if ignore else set()
-        self._known: set[object] = set()
-        for path, stat in self._walk(str(self.folder)):
-            self._known |= _identities(path, stat)
+        self._ignored = ignore and str(ignore.resolve() / "captures")
+        self._before = dict(self._walk(str(self.folder)))
+        self._known = {key for item in self._before.items() for key in _identities(*item)}
+        self._overtaken: set[str] = set()
+        self._digests: dict[str, str] = {}  # of the files that were handed over, by path
         self._arrivals: dict[str, _Arrival] = {}
         self._halves: dict[tuple[str, bool], int] = {}  # the exposures that had only one file
         self._count, self._handed_over, self._next_scan = 0, -math.inf, -math.inf
@@ -72,6 +73,12 @@ class FolderCamera(Camera):
 
     def trigger(self, triplet: Triplet, role: Role) -> None:
         """Do nothing: the photographer fires this camera."""
+
+    def earlier_files(self, since: float) -> list[str]:
+        recent = sorted(
+            (s.st_ctime, path) for path, s in self._before.items() if s.st_ctime >= since
+        )
+        return [Path(path).name for _, path in recent]
 
     def receive(self) -> Exposure | None:
         self._scan()
@@ -94,9 +101,12 @@ class FolderCamera(Camera):
         waiting = [arrival for arrival in self._arrivals.values() if not arrival.given_up]
         for arrival in waiting:
             self._examine(arrival, keep=len(waiting) <= 4)
-        timed = all(arrival.taken for arrival in waiting)
+        waiting = [arrival for arrival in waiting if arrival.path in self._arrivals]
+        times = {arrival.half[0]: arrival.taken for arrival in waiting if arrival.taken}
+        timed = all(arrival.half[0] in times for arrival in waiting)
         return sorted(
-            waiting, key=lambda a: (timed and a.taken, a.first_seen, a.stat.st_ctime_ns, a.path)
+            waiting,
+            key=lambda a: (timed and times[a.half[0]], a.first_seen, a.stat.st_ctime_ns, a.path),
         )
 
     def _examine(self, arrival: _Arrival, keep: bool) -> None:
@@ -111,6 +121,15 @@ class FolderCamera(Camera):
             if arrival.given_up:
                 raise CameraError(str(error)) from error
         else:
+            touched = photo.digest == self._digests.get(arrival.path)
+            if touched or arrival.path in self._overtaken:
+                self._known |= _identities(arrival.path, self._arrivals.pop(arrival.path).stat)
+            if arrival.path in self._overtaken:
+                self._overtaken.remove(arrival.path)
+                raise CameraError(
+                    f"{arrival.path} is whole now, but later photos went ahead of it. "
+                    "If it is the shot that is asked for, copy it in under a new name."
+                )
             # It may have grown since the last scan; if so, the next one starts it over.
             arrival.whole = len(photo.data) == arrival.stat.st_size
             arrival.taken, arrival.photo = photo.header.taken, photo if keep else None
@@ -119,8 +138,9 @@ class FolderCamera(Camera):
         photos = tuple(arrival.photo or Photo.open(arrival.path) for arrival in arrivals)
         for arrival in arrivals:
             self._known |= _identities(arrival.path, self._arrivals.pop(arrival.path).stat)
+        self._digests |= {photo.name: photo.digest for photo in photos}
         # Were a file that we gave up on to be completed after this, it would take a later role.
-        self._ignored |= {path for path, arrival in self._arrivals.items() if arrival.given_up}
+        self._overtaken |= {path for path, arrival in self._arrivals.items() if arrival.given_up}
         queued = arrivals[0].first_seen <= self._handed_over
         self._handed_over, self._in_pairs = self._clock(), arrivals[0].half not in self._halves
         return Exposure(photos, number, queued)
@@ -133,7 +153,8 @@ class FolderCamera(Camera):
             raise CameraError(f"{self.folder} has gone. Reconnect it, and the same step goes on.")
         before, self._arrivals = self._arrivals, {}
         for path, stat in self._walk(str(self.folder)):
-            if self._known.isdisjoint(_identities(path, stat)):
+            touched = path in self._before and self._before[path].st_size == stat.st_size
+            if not touched and self._known.isdisjoint(_identities(path, stat)):
                 old = before.get(path)
                 if old and _identities(path, old.stat) == _identities(path, stat):
                     self._arrivals[path] = old
@@ -144,7 +165,7 @@ class FolderCamera(Camera):
     def _walk(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if entry.name.startswith(_HIDDEN) or entry.path in self._ignored:
+                if entry.name.startswith(_HIDDEN) or entry.path == self._ignored:
                     continue
                 with suppress(FileNotFoundError, PermissionError):
                     if entry.is_dir(follow_symlinks=False):
@@ -154,5 +175,5 @@ class FolderCamera(Camera):
 
 
 def _identities(path: str, stat: os.stat_result) -> set[object]:
-    """Return what stays the same when a file is touched, and when it is renamed."""
-    return {(path, stat.st_size), (stat.st_ino, stat.st_size, stat.st_mtime_ns)}
+    """Return what stays the same when a drive is mounted anew, and when a file is renamed."""
+    return {(place, stat.st_size, stat.st_mtime_ns) for place in (path, stat.st_ino or path)}

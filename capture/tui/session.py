@@ -20,7 +20,7 @@ from ...core.words import Backing, Role, printable
 from ...dataset.triplet import parse_glass_mm
 from .. import protocol
 from ..session import POLL_S, RING_GAP_S, RINGS, Event, Session
-from ..wording import offer
+from ..wording import choices, missed, offer
 from .app import DeskApp
 from .dialogs import Choice, Form
 from .views import KeyBar, Pictures, TripletTable, Verdict, thumbnails
@@ -52,7 +52,7 @@ class SessionApp(DeskApp):
     def __init__(self, session: Session, count: int | None = None) -> None:
         super().__init__()
         self.session, self.count = session, count
-        self.timer_s, self.muted, self.set_up = 0, False, False
+        self.timer_s, self.muted = 0, False
         self._events = 0  # How often a shot has changed what the keys would act on.
         self._countdown: Worker[None] | None = None
         self._trouble = ""
@@ -83,9 +83,9 @@ class SessionApp(DeskApp):
     async def _run(self) -> None:
         async with self.busy:
             await self.redraw()
-            await self._ask()
+        await self._ask()
+        async with self.busy:
             await self.redraw()
-        self.set_up = True
         while not self.count or self.session.kept < self.count:
             await asyncio.sleep(POLL_S)
             async with self.busy:
@@ -101,7 +101,12 @@ class SessionApp(DeskApp):
             )
             answers = {"Go on with it": True, "Leave it, and start a new one": False}
             if await self.push_screen_wait(Choice(offer(unfinished), answers)):
-                await asyncio.to_thread(session.resume, unfinished)
+                try:
+                    await asyncio.to_thread(session.resume, unfinished)
+                except (UnglassError, OSError) as error:
+                    self.complain(error)
+            if names := session.missed(unfinished):
+                self.notify(printable(missed(names)), severity="warning", timeout=30, markup=False)
         if not session.backing:
             backings = {"A mirror": Backing.MIRROR, "Black cloth": Backing.BLACK}
             question = "What stands behind the glass for B?"
@@ -138,9 +143,7 @@ class SessionApp(DeskApp):
         under_way = protocol.next_role(triplet) if triplet else Role.BLENDED
         self._show_step("Checking…" if checking else "")
         failed = triplet and triplet.faults
-        self.query_one(Verdict).show(
-            triplet, "r retakes all, a accepts, d discards." if failed else ""
-        )
+        self.query_one(Verdict).show(triplet, choices(session.step) if failed else "")
 
         today = [t for t in desk.triplets.values() if t.started.date() == date.today()]
         table = self.query_one(TripletTable)

@@ -18,7 +18,7 @@ from textual.widgets import DataTable, Static
 from textual_image.widget import Image as ImageWidget
 
 from ...core.arrays import RGB, size_of
-from ...core.errors import UnreadableImageError
+from ...core.errors import UnglassError
 from ...core.image import fit, resize
 from ...core.words import Role, printable
 from ...dataset.triplet import Status, Triplet
@@ -36,8 +36,11 @@ def thumbnails(desk: Desk, triplet: Triplet | None) -> dict[str, RGB]:
         return {}
     images: dict[str, RGB] = {}
     turns = triplet.report.turns if triplet.report else {}
-    for role, photo in desk.photos(triplet).items():
-        with suppress(UnreadableImageError):
+    photos = {}
+    with suppress(UnglassError):  # A damaged triplet must still be there to exclude.
+        photos = desk.photos(triplet)
+    for role, photo in photos.items():
+        with suppress(UnglassError):
             small = resize(photo.preview, fit(size_of(photo.preview), _THUMBNAIL_PX))
             images[role] = np.rot90(small, turns.get(role, 0))
     if Role.BLENDED in images and Role.TRANSMISSION in images:

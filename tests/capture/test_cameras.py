@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from kit import dng, encode, scene
+from kit import capture, dng, encode, photo, scene, triplet
 from unglass.capture.cameras import CAMERAS, open_camera
 from unglass.capture.cameras.base import CameraError
 from unglass.capture.cameras.folder import FolderCamera
@@ -147,6 +147,8 @@ def test_a_broken_file_is_named_once_and_never_comes_out_of_turn(folder):
     folder.put("a.jpg")
     assert folder.wait() == ["a.jpg"]
     folder.put("cut.jpg")
+    with pytest.raises(CameraError, match="later photos went ahead"):
+        folder.wait()
     assert folder.wait(9) == []
 
 
@@ -182,3 +184,18 @@ def test_raw_goes_with_its_jpeg_in_either_order(folder):
     assert folder.wait(4) == ["4.dng"]
     folder.put("5.dng", raw)
     assert folder.wait() == ["5.dng"]
+
+
+def test_shots_of_one_name_and_size_are_told_from_a_touch(folder):
+    for seed, expected in ((1, ["a.bmp"]), (2, ["a.bmp"]), (2, [])):
+        folder.put("a.bmp", encode(scene(seed), "BMP"))
+        os.utime(folder.path / "a.bmp", (folder.now, folder.now))
+        assert folder.wait() == expected
+
+
+def test_shots_that_no_session_took_are_named(workspace, tmp_path):
+    capture(workspace, [photo(triplet(0)[0], "i.jpg")])
+    for name in ("i.jpg", "b.jpg"):
+        (tmp_path / name).write_bytes(JPEG)
+    session = Session("Lab", FolderCamera(str(tmp_path), workspace.root), workspace=workspace)
+    assert session.missed(session.unfinished()) == ["b.jpg"]

@@ -3,6 +3,8 @@ import random
 import pytest
 
 from kit import capture, dng, feed, hand_session, moved, photo, scene, through_glass, triplet
+from unglass.capture import protocol
+from unglass.capture.desk import Desk
 from unglass.capture.session import Event
 from unglass.core import files
 from unglass.core.errors import UnglassError
@@ -43,6 +45,11 @@ def test_a_failed_shot_is_asked_for_again_and_kept_aside(session):
 def test_a_shot_taken_before_the_verdict_is_no_retake(session):
     feed(session, BLENDED, REFLECTION, BUMPED, *triplet(1), queued=True)
     assert [t.status for t in session.shot] == ["flagged", "ok"]
+
+
+def test_a_missed_verdict_does_not_swallow_the_next_scene(session):
+    feed(session, BLENDED, REFLECTION, BUMPED, *triplet(1))
+    assert [(t.status, t.aside) for t in session.shot] == [("flagged", ()), ("ok", ())]
 
 
 def test_accepting_covers_only_the_fault_that_was_seen(session):
@@ -176,3 +183,12 @@ def test_no_run_of_moves_loses_a_shot_or_changes_its_role(session, seed):
             for role in stored.shots:
                 assert given[Photo.open(store.folder(stored) / f"{role}.jpg").digest] is role
             assert not (stored.status.is_kept and (stored.faults or stored.missing))
+
+
+def test_undo_leaves_another_process_s_changes(session, workspace):
+    feed(session, *triplet(0))
+    other = Desk(workspace)
+    other.change(other.at(None), lambda t: protocol.correct(t, "Hall", None, 8))
+    session.discard()
+    session.undo()
+    assert (session.triplet.status, session.triplet.location) == ("ok", "Hall")

@@ -1,3 +1,4 @@
+import os
 import threading
 
 import pytest
@@ -149,3 +150,23 @@ async def test_review_corrects_many_at_once(workspace):
     assert len(set(stored("scene"))) == 3
     folder = workspace.captures / "Lab" / stored("id")[2]
     assert (folder / "transmission.jpg").read_bytes() == encode(transmission)
+
+
+async def test_the_first_question_can_be_quit(workspace):
+    with Session("Lab", SimCamera(), workspace=workspace) as session:
+        async with SessionApp(session).run_test() as pilot:
+            await until(pilot, "What stands behind the glass")
+            await press(pilot, "ctrl+c", lambda: pilot.app._exit)
+    assert session.backing is None
+
+
+async def test_a_decayed_triplet_can_be_excluded(workspace):
+    capture(workspace, triplet(0))
+    path = next(workspace.captures.rglob("blended.jpg"))
+    stat = path.stat()
+    path.write_bytes(bytes(stat.st_size))
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    desk = Desk(workspace)
+    async with ReviewApp(desk, desk.at(None)).run_test() as pilot:
+        await press(pilot, "d", "Discarded")
+    assert Store(workspace.captures).triplets()[0].discarded

@@ -212,3 +212,13 @@ def test_any_shape_gets_a_verdict_that_json_can_hold(long, short, tall, flat):
     report = verdict(**dict(zip(Role, shots, strict=True)))
     assert json.loads(json.dumps(report.to_json(), allow_nan=False))["width_px"] == size[0]
     assert report.matrix or not report.ok
+
+
+def test_one_fault_does_not_hide_a_shift():
+    shifted = moved(TRANSMISSION, 6)[0]
+    for code, changes in {
+        "size_mismatch": {"reflection": REFLECTION[:-2], "transmission": shifted},
+        "duplicate": {"reflection": BLENDED, "transmission": shifted},
+        "swapped": {"blended": shifted, "transmission": BLENDED},
+    }.items():
+        assert {finding.code for finding in verdict(**changes).errors} == {code, "misaligned"}

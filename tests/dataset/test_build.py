@@ -160,6 +160,8 @@ def test_shards_are_reused_until_their_content_changes(workspace, monkeypatch, l
     assert len(list(built.path.rglob("*.parquet"))) == 4
     assert load(built.path)["test"]["tags"] == [[], ["tagged"]]
 
+    os.truncate(next(built.path.rglob("*.parquet")), 1000)
+    assert build(workspace).shards_written == 1
     next(workspace.captures.rglob("reflection.jpg")).write_bytes(photo(triplet(9)[1]).data)
     assert build(workspace, keep_flagged=True).shards_written == 2
 

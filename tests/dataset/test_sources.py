@@ -160,6 +160,7 @@ def test_manifests_as_people_save_them(tmp_path, text):
     ("data", "message"),
     [
         (b"input,truth\na,b", "no column named blended"),
+        (b"blended,gt\na,b", "no column named transmission, but has gt"),
         (b"blended,blended\na,b", "two columns named blended"),
         (b"blended,split\na,train\nb,dev", "line 3: 'dev' is no split"),
         (b"blended,transmission\n,b", "line 2: the blended cell is empty"),
@@ -210,6 +211,7 @@ def test_an_import_keeps_its_pixels_splits_and_all_that_can_be_read(workspace, t
     result = run("dataset", "build", "set", "--from", root, "--json", "--workspace", workspace.root)
     built = json.loads(result.stdout)
     assert built["splits"] == {"train": 3, "test": 1}
+    assert "Scenes in two splits: 1." in result.stderr
     for name in (
         "blended/1.jpg is empty",
         "layer/2.png is not a JPEG",
@@ -307,3 +309,24 @@ def test_the_real_sets_go_in_and_out_and_in_again(workspace, tmp_path, name, spl
         for role, original in sample.photos().items():
             assert (copy.pictures[role].open().pixels() == original.pixels()).all()
     assert not again
+
+
+def test_no_local_name_reaches_an_id(tmp_path, monkeypatch):
+    home = pairs(tmp_path / "alice", 1, "train/")
+    monkeypatch.setattr("pathlib.Path.home", lambda: home)
+    make(home, {"manifest.csv": b"blended\n../alice/train/blended/0.jpg\n"})
+    for data in (home / "train", home / "manifest.csv"):
+        [sample] = resolve(data).samples
+        assert "alice" not in f"{sample.id} {sample.metadata}"
+
+
+def test_a_folder_s_own_name_can_give_the_split(tmp_path):
+    assert resolve(pairs(tmp_path / "real_train", 1)).samples[0].split == "train"
+
+
+def test_a_pair_among_triplets_lacks_nothing_after_an_export(workspace, tmp_path):
+    capture(workspace, triplet(5), triplet(6))
+    sources = [workspace.captures, pairs(tmp_path / "set", 1)]
+    build_dataset("both", sources, workspace=workspace, splits="test")
+    export_dataset("both", "nrd", tmp_path / "out", workspace=workspace)
+    assert [sample.report.ok for sample in resolve(tmp_path / "out").samples] == [True] * 3

@@ -104,6 +104,38 @@ def test_copies_count_once_and_damage_is_reported(workspace):
     assert [path.name for path in store.damaged] == [second.id]
 
 
+def test_a_record_of_format_1_opens_whole(tmp_path):
+    finding = {"code": "motion", "severity": "error", "message": "m", "role": "transmission"}
+    finding["outlines"] = [[[0, 0], [0, 9], [9, 9]]]
+    file = {"name": "IMG_1.JPG", "digest": "d", "size": 1, "mtime_ns": 2}
+    record = {
+        "format_version": 1,
+        "id": "20270102-030405-678-0123abcd",
+        "location": "Lab",
+        "backing": "mirror",
+        "glass_mm": 5.0,
+        "simulated": False,
+        "max_shift_percent": 0.2,
+        "scene": "s",
+        "scene_apart": True,
+        "note": "n",
+        "tags": ["t"],
+        "discarded": False,
+        "accepted": [finding],
+        "report": {"findings": [finding], "shift_px": 0.5, "turns": {"reflection": 2}},
+        "shots": {role: {"id": role, "files": [file]} for role in Role},
+        "aside": [{"id": "old", "files": [file]}],
+    }
+    path = tmp_path / "Lab" / record["id"] / "sample.json"
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(record))
+    store = Store(tmp_path)
+    assert store.update(store.triplets()[0]).status == "accepted"
+    written = json.loads(path.read_text())
+    assert written.pop("report").items() >= record.pop("report").items()
+    assert written == record
+
+
 def test_a_newer_format_is_refused(workspace):
     capture(workspace, triplet(0))
     next(workspace.captures.rglob("sample.json")).write_text('{"format_version": 2}')
