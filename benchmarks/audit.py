@@ -12,12 +12,11 @@ from .real import DATA
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        many, page = Path(folder, "many"), Path(folder, "audit.html")
+        many = Path(folder, "many")
         write_pairs(many, 10_000)
         for data in (DATA / "sir2", DATA / "berkeley", many):
-            results = {
-                job.__name__: alone(job, data, page) for job in (decode, audit, audit_with_page)
-            }
+            page = Path("build", f"audit-{data.name}.html")  # kept, to open in a browser
+            results = {job.__name__: alone(job, data, page) for job in (decode, audit_with_page)}
             figures = ", ".join(
                 f"{job} {s:.1f} s ({mb:.0f} MB)" for job, (s, mb) in results.items()
             )
@@ -47,13 +46,8 @@ def decode(data, page):
     return lambda: sum(image.size for image in parallel_map(cv2.imread, paths))
 
 
-def audit(data, page):
-    from unglass.dataset.audit import audit_dataset
-
-    return lambda: audit_dataset(data)
-
-
 def audit_with_page(data, page):
+    from unglass.dataset.audit import audit_dataset
     from unglass.dataset.audit_page import write_audit_page
 
-    return lambda: write_audit_page(audit(data, page)(), page)
+    return lambda: write_audit_page(audit_dataset(data), page)

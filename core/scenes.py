@@ -92,17 +92,24 @@ def candidate_pairs(
     """
     if len(set(scenes)) < 2:
         return []
-    xy, bits = (np.concatenate([s[field] for s in signatures]) for field in ("xy", "bits"))
-    owner = np.repeat(np.arange(len(signatures), dtype=np.int32), [len(s) for s in signatures])
-    a, b = _twins(bits, np.unique(list(scenes), return_inverse=True)[1].astype(np.int32)[owner])
-    dx, dy = ((xy[a] + _SIZE_PX - xy[b]) // _VOTE_PX).T
-    shape = len(signatures), len(signatures), *[2 * _SIZE_PX // _VOTE_PX + 1] * 2
-    ballots = np.ravel_multi_index((owner[a], owner[b], dx, dy), shape)
-    ballots, cast = np.unique(ballots, return_inverse=True)
+    lengths = [len(s) for s in signatures]
+    owner = np.repeat(np.arange(len(signatures), dtype=np.int32), lengths)
+    scene = np.unique(list(scenes), return_inverse=True)[1].astype(np.int32)
+    a, b = _twins(np.concatenate([s["bits"] for s in signatures]), scene[owner])
+    xy = np.concatenate([s["xy"] for s in signatures])
     # A plain corner has twins in many pictures, and says little about any of them.
-    twins = np.bincount(np.concatenate([a, b]))
-    votes = np.bincount(cast, weights=2 / (twins[a] + twins[b]))
-    ranked = ballots[np.argsort(-votes, kind="stable")[: (votes >= _MIN_VOTES).sum()]]
+    twins = np.bincount(a, minlength=len(xy)) + np.bincount(b, minlength=len(xy))
+    shape = len(signatures), len(signatures), *[2 * _SIZE_PX // _VOTE_PX + 1] * 2
+    votes: dict[int, float] = {}
+    cuts = a.searchsorted(np.cumsum(lengths, dtype=a.dtype)[::100])  # a few pictures at a time
+    for here, there in zip(np.split(a, cuts), np.split(b, cuts), strict=True):
+        dx, dy = ((xy[here] + _SIZE_PX - xy[there]) // _VOTE_PX).T
+        ballots = np.ravel_multi_index((owner[here], owner[there], dx, dy), shape)
+        ballots, cast = np.unique(ballots, return_inverse=True)
+        tally = np.bincount(cast, weights=2 / (twins[here] + twins[there]))
+        enough = tally >= _MIN_VOTES
+        votes.update(zip(ballots[enough].tolist(), tally[enough].tolist(), strict=True))
+    ranked = np.array(sorted(votes, key=lambda ballot: -votes[ballot]), int)
     earlier, later, *_ = (axis.tolist() for axis in np.unravel_index(ranked, shape))
     chosen, taken = [], Counter[int]()
     for pair in dict.fromkeys(zip(earlier, later, strict=True)):
@@ -115,8 +122,9 @@ def candidate_pairs(
 def _twins(bits: Array, scene: Array) -> tuple[Array, Array]:
     """Return near-equal rows of two scenes: neighbours when sorted by some part of their bits."""
     words, halves = bits.view(np.uint64), bits.view(np.uint16)
-    found = [np.empty(0, np.int64)]
+    twins = np.empty(0, "<i8")  # each the earlier row's number, above the later one's
     for part in range(16):
+        found = [twins]
         keys = np.empty((len(bits), 4), "<u2")  # two parts, above the row's number
         keys.view("<u4")[:, 0] = np.arange(len(bits), dtype=np.uint32)
         keys[:, 2], keys[:, 3] = halves[:, part - 1], halves[:, part]
@@ -127,5 +135,9 @@ def _twins(bits: Array, scene: Array) -> tuple[Array, Array]:
             near = sum(np.bitwise_count(ranked[:-1] ^ ranked[1:]).T, np.uint16(0)) < _NEAR_BITS
             low, high = np.sort([order[:-1][near], order[1:][near]], axis=0).astype(np.int64)
             found.append((low << 32 | high)[scene[low] != scene[high]])
-    twins = np.sort(np.concatenate(found))
-    return np.divmod(twins[np.diff(twins, prepend=-1) > 0], 1 << 32)
+        twins = np.concatenate(found)
+        del found, keys
+        twins.sort()
+        twins = twins[np.append(True, twins[1:] != twins[:-1])[: len(twins)]]
+    later, earlier = twins.view("<i4").reshape(-1, 2).T
+    return earlier, later

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..core.files import atomic_write, digest, start_flush
+from ..core.files import digest, start_flush
 from ..core.words import Role
 from .render import Config
 from .sample import Sample
@@ -60,14 +60,11 @@ def runs(samples: Sequence[Sample]) -> Iterator[Sequence[Sample]]:
         yield samples
 
 
-def write_shard(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+def write_shard(file: BinaryIO, rows: Iterable[dict[str, Any]]) -> None:
     # Pictures are compressed already, and their dictionaries and statistics would be mere copies.
     plain = [name for name in SCHEMA.names if name not in list(Role)]
     options = {"use_dictionary": False, "write_statistics": plain, "write_page_index": True}
-    with (
-        atomic_write(path) as file,
-        pq.ParquetWriter(file.name, SCHEMA, compression="none", **options) as writer,
-    ):
+    with pq.ParquetWriter(file.name, SCHEMA, compression="none", **options) as writer:
         group, size = [], 0
         for row in rows:
             group.append(row)

@@ -1,13 +1,14 @@
 """The one dataset writer."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..core.files import exclusive, sweep_partials
+from ..core.files import atomic_write, exclusive, sweep_partials
 from ..core.parallel import parallel_map
 from .card import Card
 from .render import Config
@@ -49,15 +50,29 @@ def write_dataset(
         Card.read(folder)  # Refuse a newer format before anything is written.
         sweep_partials(folder)
         absent = [shard for shard in shards if not is_whole(folder / shard.path)]
-        jobs = [(sample, shard.config) for shard in absent for sample in shard.samples]
-        with closing(parallel_map(_row, jobs, workers, "Packing")) as rows:
-            for shard in absent:
-                write_shard(folder / shard.path, islice(rows, len(shard.samples)))
+        _write_shards(folder, absent, workers)
         Card.read(folder).write(folder, shards)
         for stale in set(folder.glob(SHARD_PATTERN)) - {folder / shard.path for shard in shards}:
             stale.unlink()
     counts = {split: len(members) for split, members in splits.items() if members}
     return Written(folder, counts, len(absent), len(shards) - len(absent))
+
+
+def _write_shards(folder: Path, shards: Sequence[Shard], workers: int | None) -> None:
+    jobs = [(sample, shard.config) for shard in shards for sample in shard.samples]
+    landings = []
+    with (
+        closing(parallel_map(_row, jobs, workers, "Packing")) as rows,
+        ThreadPoolExecutor(1) as disk,
+    ):
+        for shard in shards:
+            with ExitStack() as writing:
+                file = writing.enter_context(atomic_write(folder / shard.path))
+                write_shard(file, islice(rows, len(shard.samples)))
+                # The next shard is packed while this one reaches the disk.
+                landings.append(disk.submit(writing.pop_all().close))
+    for landing in landings:
+        landing.result()
 
 
 def _row(job: tuple[Sample, Config]) -> dict[str, Any]:
