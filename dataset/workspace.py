@@ -15,6 +15,7 @@ class Workspace:
         self.root = Path(root or os.environ.get("UNGLASS_WORKSPACE") or "unglass-data").expanduser()
         self.captures = self.root / "captures"
         self.datasets = self.root / "datasets"
+        self.runs = self.root / "runs"
         self.cache = self.root / "cache"  # Only what can be worked out again; safe to delete.
 
     def dataset(self, name: str) -> Path:
