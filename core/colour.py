@@ -13,6 +13,9 @@ from .arrays import RGB, Array, Gray
 _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
 _LINEAR = _LINEAR.astype(np.float32)
+_LIGHTS = np.arange(2**16) / (2**16 - 1)  # In the shadows, a step is a twentieth of a level.
+_ENCODED = np.where(_LIGHTS <= 0.0031308, _LIGHTS * 12.92, 1.055 * _LIGHTS ** (1 / 2.4) - 0.055)
+_ENCODED = np.rint(_ENCODED * 255).astype(np.uint8)
 
 
 def to_linear(image: RGB) -> RGB:
@@ -22,9 +25,9 @@ def to_linear(image: RGB) -> RGB:
 
 def from_linear(light: Array) -> RGB:
     """Turn linear light into uint8 sRGB, clipping as a sensor does."""
-    light = np.clip(light, 0, 1)
-    encoded = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
-    return np.asarray(np.rint(encoded * 255), np.uint8)
+    light = np.clip(light, 0, 1, dtype=np.float32)
+    steps = cv2.addWeighted(light, 2**16 - 1, light, 0, 0, dtype=cv2.CV_16U)
+    return cv2.LUT(steps, _ENCODED).reshape(light.shape)
 
 
 def to_gray(image: RGB) -> Gray:

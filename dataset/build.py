@@ -66,6 +66,8 @@ def build_dataset(
         )
     left_out = [item for source in read for item in source.left_out]
     samples = _distinct([sample for source in read for sample in _credited(source)], left_out)
+    if len({sample.metadata.projection for sample in samples}) > 1:
+        raise UnglassError("Panoramas and flat pictures cannot share a dataset. Build one of each.")
     samples = prepare(samples, left_out, workspace, workers)
     if not samples:
         reasons = Counter(item.reason for item in left_out)

@@ -13,6 +13,7 @@ from ..core.words import Role
 from .card import Card
 from .parquet import ParquetReader
 from .sample import Metadata, Sample
+from .schema import MASK
 
 _READER = ParquetReader(groups=18)  # Samples come by id, so three splits are read at once.
 
@@ -42,4 +43,4 @@ def _sample(row: dict[str, Any], split: str | None) -> Sample:
     row["findings"] = msgspec.json.decode(row["findings"])
     metadata, report = msgspec.convert(row, Metadata), msgspec.convert(row, Report)
     pictures = {role: row[role] for role in Role if row[role]}
-    return Sample(safe_name(row["id"]), pictures, metadata, report, split)
+    return Sample(safe_name(row["id"]), pictures, metadata, report, split, mask=row.get(MASK))

@@ -23,12 +23,14 @@ _CREDITS = {
 
 def describe(summary: Summary, title: str, licence: object, configs: Iterable[str]) -> str:
     sources = [source for source in summary.counts.get("sources", ()) if source != "capture"]
+    makers = [source for source in sources if source.startswith("synth ")]
     return _template().render(
         **asdict(summary),
         title=title,
         licence=licence,
         configs=configs,
-        credits={source: _authors(source) for source in sources},
+        credits={source: _authors(source) for source in sources if source not in makers},
+        makers=makers,
         columns=COLUMNS,
     )
 

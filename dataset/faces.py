@@ -53,7 +53,7 @@ def screen(
             for number, path, id, role, box in crops[start : start + _PER_SHEET]
         ]
         sheets.append(workspace.cache / f"faces-{folder.name}-{len(sheets) + 1}.jpg")
-        write_bytes(sheets[-1], draw_sheet(cells, _COLUMNS, _CELL))
+        write_bytes(sheets[-1], draw_sheet(cells, [_CELL[0]] * _COLUMNS, _CELL[1]))
     return Faces({id: list(dict(boxes)) for _, id, boxes in found}, sheets)
 
 

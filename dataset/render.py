@@ -1,5 +1,7 @@
 """The forms in which a sample's pictures go into a dataset."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -11,12 +13,15 @@ from ..core.arrays import size_of
 from ..core.checks import developed_alike
 from ..core.files import digest
 from ..core.geometry import rescale, shared_region, warp
-from ..core.image import encode_jpeg, encode_png, resize
+from ..core.image import Photo, encode_jpeg, encode_png, resize
+from ..core.metrics import psnr, ssim
+from ..core.sphere import view
 from ..core.strip import stripped
 from ..core.words import Role
 from .sample import Sample
 
 CAPTURE_MAX_SIZE = 1024
+Scores = tuple[float, float]  # the PSNR and SSIM of doing nothing
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Config:
         size = size_of(images[Role.BLENDED])
         if align:
             images = {role: resize(image, size) for role, image in images.items()}
-        if align and sample.report.matrix:
+        if align and sample.report.matrix and not sample.pose:
             full_size = photos[Role.BLENDED].header.size
             matrix = rescale(np.array(sample.report.matrix), full_size, size)
             # Cubic, since linear would leave T softer than I.
@@ -48,6 +53,22 @@ class Config:
             images = {role: image[shared_region(matrix, size)] for role, image in images.items()}
         encode = encode_jpeg if sample.captured else encode_png
         return {role: encode(Image.fromarray(image)) for role, image in images.items()}
+
+    def mask(self, sample: Sample) -> bytes | None:
+        """Return a panorama's mask, as large as its other pictures."""
+        if sample.mask and self.max_size:
+            return encode_png(sample.mask.open().decode(self.max_size))
+        return sample.mask.read() if sample.mask else None
+
+    def scores(self, sample: Sample, images: Mapping[Role, bytes]) -> Scores | None:
+        if self.name != "default" or Role.TRANSMISSION not in images:
+            return None
+        a, b = (Photo(role, images[role]).pixels() for role in (Role.BLENDED, Role.TRANSMISSION))
+        if sample.pose:
+            a, b = view(a, *sample.pose), view(b, *sample.pose)
+        if a.shape != b.shape or min(a.shape[:2]) < 7 or math.isinf(decibels := psnr(a, b)):
+            return None
+        return round(decibels, 5), round(ssim(a, b), 6)
 
     def key(self, sample: Sample) -> str:
         """Return a name for all that decides what `render` gives."""

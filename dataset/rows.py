@@ -1,6 +1,5 @@
 """A sample as a shard's row. Pictures that an earlier build rendered are not rendered again."""
 
-import math
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -10,11 +9,9 @@ import msgspec
 
 from ..core.errors import UnglassError
 from ..core.files import digest
-from ..core.image import Photo
-from ..core.metrics import psnr, ssim
 from ..core.words import Role
 from .built import read_shard
-from .render import Config
+from .render import Config, Scores
 from .sample import Sample
 from .schema import to_row
 from .shards import Entry, Row, read_entries
@@ -35,23 +32,14 @@ class Rows:
         rendering, words = config.key(sample), (sample.metadata.location, sample.metadata.tags)
         images, scores = self._rendered(sample, config, rendering)
         version = digest(msgspec.json.encode([rendering, words]))[:16]
-        return to_row(sample, images), Entry(sample.id, rendering, version, scores)
+        entry = Entry(sample.id, rendering, version, scores)
+        return to_row(sample, images, config.mask(sample)), entry
 
     def _rendered(
         self, sample: Sample, config: Config, rendering: str
-    ) -> tuple[dict[Role, bytes], tuple[float, float] | None]:
+    ) -> tuple[dict[Role, bytes], Scores | None]:
         with suppress(KeyError, UnglassError, OSError):
             path, index, scores = self._earlier[rendering]
             return {role: p.read() for role, p in self._shard(path)[index].pictures.items()}, scores
         images = config.render(sample)
-        return images, _scores(images) if config.name == "default" else None
-
-
-def _scores(images: dict[Role, bytes]) -> tuple[float, float] | None:
-    """Return the PSNR and SSIM of doing nothing."""
-    if Role.TRANSMISSION not in images:
-        return None
-    a, b = (Photo(role, images[role]).pixels() for role in (Role.BLENDED, Role.TRANSMISSION))
-    if a.shape != b.shape or min(a.shape[:2]) < 7 or math.isinf(decibels := psnr(a, b)):
-        return None
-    return round(decibels, 5), round(ssim(a, b), 6)
+        return images, config.scores(sample, images)

@@ -67,6 +67,9 @@ class Metadata(msgspec.Struct, frozen=True):
     accepted: bool = False
     tags: tuple[str, ...] = ()
     synthesis: str | None = None
+    glass_yaw_deg: float | None = None
+    glass_pitch_deg: float | None = None
+    glass_fov_deg: float | None = None
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,17 @@ class Sample:
     split: str | None = None
     captured: bool = False  # Its pictures are the camera's own files, in a capture store.
     scene_apart: bool = False
+    mask: Picture | None = None  # of a panorama: white where the glass is
 
     @property
     def scene(self) -> str:
         return self.metadata.scene or self.id
+
+    @property
+    def pose(self) -> tuple[float, float] | None:
+        """The yaw and pitch that face a panorama's glass, where they are known."""
+        yaw, pitch = self.metadata.glass_yaw_deg, self.metadata.glass_pitch_deg
+        return None if yaw is None or pitch is None else (yaw, pitch)
 
     @property
     def version(self) -> str:

@@ -12,6 +12,8 @@ from ..core.words import Role
 from .sample import Sample
 
 FORMAT_VERSION = 1
+MASK = "glass_mask"
+IMAGES = (*Role, MASK)
 
 _IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
@@ -23,12 +25,13 @@ COLUMNS: dict[str, tuple[Any, str]] = {
     "transmission": (_IMAGE, "T: with the glass taken away"),
     "reflection_kind": (
         _TEXT,
-        "`mirror`: the reflected scene at full strength; `black`: as the glass weakens it",
+        "`mirror`: the reflected scene at full strength; `black`: as the glass weakens it; "
+        "`layer`: synthetic, as mixed in; `scene`: synthetic, before it was weakened",
     ),
     "scene": (_TEXT, "Shared by the samples whose transmissions show the same thing"),
     "location": (_TEXT, "Where it was shot"),
-    "source": (_TEXT, "`capture`, or the set that it was imported from"),
-    "subset": (_TEXT, "The part of that set"),
+    "source": (_TEXT, "`capture`, the command that made it, or the set that it was imported from"),
+    "subset": (_TEXT, "The part of that set, or the recipe"),
     "simulated": (_FLAG, "Made by the simulated rig, not by a camera"),
     "projection": (_TEXT, "`flat` or `equirect`"),
     "width_px": (pa.int32(), "Of I, upright, as shot"),
@@ -51,10 +54,14 @@ COLUMNS: dict[str, tuple[Any, str]] = {
     "tags": (pa.list_(_TEXT), "The photographer's labels"),
     "findings": (_TEXT, "JSON: what the checks found"),
     "synthesis": (_TEXT, "JSON: how a synthetic sample was made"),
+    MASK: (_IMAGE, "Of a panorama: white where the glass is"),
+    "glass_yaw_deg": (_NUMBER, "Of a panorama: how far right of its centre the glass is"),
+    "glass_pitch_deg": (_NUMBER, "Of a panorama: how far above its centre the glass is"),
+    "glass_fov_deg": (_NUMBER, "Of a panorama: the angle that the glass spans"),
 }
 
 # `datasets` infers every other feature from its Arrow type.
-_FEATURES = {"info": {"features": {role: {"_type": "Image"} for role in Role}}}
+_FEATURES = {"info": {"features": {name: {"_type": "Image"} for name in IMAGES}}}
 SCHEMA = pa.schema(
     {name: kind for name, (kind, _) in COLUMNS.items()},
     metadata={
@@ -64,10 +71,10 @@ SCHEMA = pa.schema(
 )
 
 
-def to_row(sample: Sample, images: Mapping[Role, bytes]) -> dict[str, Any]:
+def to_row(sample: Sample, images: Mapping[Role, bytes], mask: bytes | None) -> dict[str, Any]:
     row = {"id": sample.id, **asdict(sample.metadata), **asdict(sample.report)}
     row["findings"] = msgspec.json.encode(sample.report.findings).decode()
-    for role, data in images.items():
+    for name, data in [*images.items(), *([(MASK, mask)] if mask else [])]:
         suffix = "png" if data.startswith(b"\x89PNG") else "jpg"
-        row[role] = {"bytes": data, "path": f"{sample.id}-{role}.{suffix}"}
+        row[name] = {"bytes": data, "path": f"{sample.id}-{name}.{suffix}"}
     return row

@@ -1,25 +1,25 @@
 """Parquet shards: which samples go together, and how they are written."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..core.files import digest, start_flush
-from ..core.words import Role
-from .render import Config
+from .render import Config, Scores
 from .sample import Sample
-from .schema import SCHEMA
+from .schema import IMAGES, SCHEMA
 
 SHARD_BYTES = 500_000_000
 SHARD_SAMPLES = 32  # so that a day's additions redo little, however small the pictures are
 GROUP_BYTES = 8_000_000  # Writers and readers both hold a whole row group.
 _ENTRIES = b"unglass.entries"
+_SCHEMA_TEXT = str(SCHEMA)
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True):
@@ -28,7 +28,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True):
     id: str
     rendering: str  # a name for all that decides its pictures here
     version: str  # for those, and for what its owner wrote of it
-    scores: tuple[float, float] | None  # the PSNR and SSIM of doing nothing
+    scores: Scores | None
 
 
 Row = tuple[dict[str, Any], Entry]
@@ -38,13 +38,19 @@ Row = tuple[dict[str, Any], Entry]
 class Shard:
     config: Config
     split: str
-    samples: Sequence[Sample]
+    key: object  # with the config, all that decides its content
+    members: Collection[Any]
+    sample: Callable[[Any], Sample]  # gives a member's sample, on a worker
+
+    @classmethod
+    def of(cls, config: Config, split: str, samples: Sequence[Sample]) -> Self:
+        key = [(s.id, s.captured, s.metadata, s.report, s.version) for s in samples]
+        return cls(config, split, key, samples, lambda sample: sample)
 
     @cached_property
     def path(self) -> str:
         """Its place in the dataset, named by a hash of all that decides its content."""
-        inputs = [(s.id, s.captured, s.metadata, s.report, s.version) for s in self.samples]
-        recipe = msgspec.json.encode([str(SCHEMA), self.config, inputs], order="deterministic")
+        recipe = msgspec.json.encode([_SCHEMA_TEXT, self.config, self.key], order="deterministic")
         return f"{self.config.name}/{self.split}-{digest(recipe)[:20]}.parquet"
 
 
@@ -65,14 +71,14 @@ def runs(samples: Sequence[Sample]) -> Iterator[Sequence[Sample]]:
 
 def write_shard(file: BinaryIO, rows: Iterable[Row]) -> None:
     # Pictures are compressed already, and their dictionaries and statistics would be mere copies.
-    plain = [name for name in SCHEMA.names if name not in list(Role)]
+    plain = [name for name in SCHEMA.names if name not in IMAGES]
     options = {"use_dictionary": False, "write_statistics": plain, "write_page_index": True}
     with pq.ParquetWriter(file.name, SCHEMA, compression="none", **options) as writer:
         group, entries, size = [], [], 0
         for row, entry in rows:
             group.append(row)
             entries.append(entry)
-            size += sum(len(row[role]["bytes"]) for role in Role if role in row)
+            size += sum(len(row[name]["bytes"]) for name in IMAGES if name in row)
             if size >= GROUP_BYTES:
                 writer.write_table(pa.Table.from_pylist(group, SCHEMA))
                 start_flush(file)

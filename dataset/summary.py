@@ -1,17 +1,27 @@
 """What a dataset's card says of its samples."""
 
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import fmean, median
+from typing import Any
 
 import msgspec
 
-from ..core.words import Role
 from .sample import Sample
 from .schema import FORMAT_VERSION
-from .shards import Entry, Shard
+from .shards import Entry
 
 _MAX_ROWS = 100
+_HEADINGS: dict[str, Callable[[Sample], Iterable[str | None]]] = {
+    "splits": lambda sample: [sample.split],
+    "sources": lambda sample: [sample.metadata.source],
+    "subsets": lambda sample: [sample.metadata.subset],
+    "locations": lambda sample: [sample.metadata.location],
+    "cameras": lambda sample: [sample.report.camera],
+    "reflection_kinds": lambda sample: [sample.metadata.reflection_kind],
+    "findings": lambda sample: sorted({finding.code for finding in sample.report.findings}),
+}
 
 
 class Split(msgspec.Struct, frozen=True):
@@ -31,6 +41,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     scenes: int = 0
     simulated: bool = False
     captured: bool = False
+    made: bool = False  # by `synth`, whose samples need no audit
+    panoramas: bool = False
     pictures: dict[str, str] = {}  # how each config holds them
     splits: dict[str, Split] = {}
     counts: dict[str, dict[str, dict[str, int]]] = {}  # by heading, value and split
@@ -41,64 +53,60 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     median_shift_px: float | None = None
 
 
-def summarise(shards: Sequence[Shard], entries: Iterable[Entry]) -> Summary:
-    """Sum up a dataset's shards, given the entries of its first config."""
-    samples = [s for shard in shards if shard.config == shards[0].config for s in shard.samples]
-    kinds = sorted({sample.captured for sample in samples}, reverse=True)
-    by_split = defaultdict(list)
-    for sample, entry in zip(samples, entries, strict=True):
-        by_split[str(sample.split)].append(entry)
-    shifts = [s.report.shift_px for s in samples if s.report.shift_px is not None]
-    per_split = {name: tallies([s for s in samples if s.split == name]) for name in by_split}
-    return Summary(
-        scenes=len({sample.scene for sample in samples}),
-        simulated=any(sample.metadata.simulated for sample in samples),
-        captured=any(sample.metadata.source == "capture" for sample in samples),
-        pictures={
-            config.name: "; for imported samples, ".join(dict.fromkeys(map(config.describe, kinds)))
-            for config in dict.fromkeys(shard.config for shard in shards)
-        },
-        splits={name: _scored(members) for name, members in by_split.items()},
-        counts={
-            heading: {
-                value: {name: counts[heading].get(value, 0) for name, counts in per_split.items()}
-                for value in list(tally)[:_MAX_ROWS]
-            }
-            for heading, tally in tallies(samples).items()
-            if tally and heading != "splits"
-        },
-        failed=sum(not sample.report.ok for sample in samples),
-        accepted=sum(sample.metadata.accepted for sample in samples),
-        repeated=len(samples) - len({s.pictures[Role.BLENDED].digest for s in samples}),
-        leaked_scenes=leaked_scenes(samples),
-        median_shift_px=round(median(shifts), 2) if shifts else None,
-    )
+def summarise(stored: Iterable[tuple[Sample, Entry]]) -> dict[str, Any]:
+    """Return the fields of a `Summary` that a config's rows tell, without holding the rows."""
+    labels: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)  # by split
+    scores: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))  # PSNR, SSIM, PSNR…
+    flags, places, shifts = Counter[str](), set(), []
+    for sample, entry in stored:
+        split, metadata = str(sample.split), sample.metadata
+        for label in _labels(sample):
+            labels[label][split] += 1
+        scores[split].extend(entry.scores or ())
+        flags.update(simulated=metadata.simulated, accepted=metadata.accepted)
+        flags.update(panoramas=bool(sample.pose), failed=not sample.report.ok)
+        places.add((sample.scene, split))
+        shifts += [sample.report.shift_px] if sample.report.shift_px is not None else []
+    counts: dict[str, dict[str, dict[str, int]]] = {}
+    for (heading, value), tally in sorted(labels.items(), key=lambda item: -item[1].total()):
+        if heading != "splits" and len(counts.setdefault(heading, {})) < _MAX_ROWS:
+            counts[heading][value] = {split: tally[split] for split in scores}
+    return {
+        "scenes": len({scene for scene, _ in places}),
+        "simulated": bool(flags["simulated"]),
+        "captured": ("sources", "capture") in labels,
+        "panoramas": bool(flags["panoramas"]),
+        "splits": {name: _scored(labels["splits", name][name], scores[name]) for name in scores},
+        "counts": counts,
+        "failed": flags["failed"],
+        "accepted": flags["accepted"],
+        "leaked_scenes": _leaked(places),
+        "median_shift_px": round(median(shifts), 2) if shifts else None,
+    }
 
 
 def tallies(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:
     """Count the samples by each thing that people ask about first, where it is known."""
-    columns: dict[str, Iterable[str | None]] = {
-        "splits": (sample.split for sample in samples),
-        "sources": (sample.metadata.source for sample in samples),
-        "subsets": (sample.metadata.subset for sample in samples),
-        "locations": (sample.metadata.location for sample in samples),
-        "cameras": (sample.report.camera for sample in samples),
-        "reflection_kinds": (sample.metadata.reflection_kind for sample in samples),
-        "findings": (code for s in samples for code in sorted({f.code for f in s.report.findings})),
-    }
+    counts = Counter(label for sample in samples for label in _labels(sample)).most_common()
     return {
-        name: dict(Counter(map(str, filter(None, values))).most_common())
-        for name, values in columns.items()
+        heading: {value: count for (under, value), count in counts if under == heading}
+        for heading in _HEADINGS
     }
 
 
 def leaked_scenes(samples: Sequence[Sample]) -> int:
     """Count the scenes that are in more than one split."""
-    splits = Counter(scene for scene, _ in {(s.scene, s.split) for s in samples})
-    return sum(count > 1 for count in splits.values())
+    return _leaked({(sample.scene, str(sample.split)) for sample in samples})
 
 
-def _scored(entries: Sequence[Entry]) -> Split:
-    scores = [entry.scores for entry in entries if entry.scores]
-    means = (round(fmean(values), 4) for values in zip(*scores, strict=True))
-    return Split(len(entries), *means)
+def _leaked(places: set[tuple[str, str]]) -> int:
+    return sum(count > 1 for count in Counter(scene for scene, _ in places).values())
+
+
+def _labels(sample: Sample) -> Iterator[tuple[str, str]]:
+    for heading, values in _HEADINGS.items():
+        yield from ((heading, str(value)) for value in values(sample) if value)
+
+
+def _scored(count: int, scores: Sequence[float]) -> Split:
+    return Split(count, *(round(fmean(scores[first::2]), 4) for first in (0, 1) if scores))

@@ -1,11 +1,12 @@
-"""The files below a folder or in a zip, by their relative paths."""
+"""The files below a folder or in an archive, by their relative paths."""
 
 import os
+import tarfile
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 
 from ..core.errors import UnglassError
@@ -22,7 +23,8 @@ _LITTER = ("__macosx", "@eadir", "$recycle.bin")
 def read_tree(root: Path) -> Tree:
     """List every file but the hidden ones that systems leave behind. Nothing is unpacked."""
     tree: Tree = {}
-    for name, picture in _in_folder(root) if root.is_dir() else _in_zip(root):
+    listing = _in_folder if root.is_dir() else _in_tar if is_tar(root) else _in_zip
+    for name, picture in listing(root):
         path = tidy_path(name)
         if not any(map(_is_litter, path.parts)):
             picture.name = str(path)
@@ -30,6 +32,12 @@ def read_tree(root: Path) -> Tree:
         if len(tree) > MAX_FILES:
             raise UnglassError(f"{root} holds over {MAX_FILES:,} files. Pass the dataset's folder.")
     return dict(sorted(tree.items()))
+
+
+def is_tar(path: Path) -> bool:
+    """Tell whether a file is an uncompressed tar, whose members can be read in any order."""
+    with path.open("rb") as file:
+        return file.read(262)[257:] == b"ustar"
 
 
 def tidy_path(name: str) -> PurePosixPath:
@@ -59,17 +67,41 @@ def _in_folder(root: Path) -> Iterator[tuple[str, Picture]]:
 
 
 def _in_zip(path: Path) -> Iterator[tuple[str, Picture]]:
-    try:
-        try:  # macOS and Linux write UTF-8 names, and do not always say so.
-            archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
-        except UnicodeDecodeError:
-            archive = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, UnicodeDecodeError, NotImplementedError) as error:
-        raise UnglassError(f"{path} is not a whole zip file ({error}). Get it again.") from None
-    for member in archive.infolist():
+    stamp = path.absolute(), path.stat().st_mtime_ns
+    for member in _zip(*stamp, os.getpid()).infolist():
         if not member.is_dir():
             origin = f"{path}/{member.filename}"
-            yield member.filename.lstrip("/"), Picture("", origin, partial(_unzip, archive, member))
+            yield member.filename.lstrip("/"), Picture("", origin, partial(_unzip, stamp, member))
+
+
+@lru_cache(64)
+def _zip(path: Path, mtime_ns: int, process: int) -> zipfile.ZipFile:
+    """Open it once in each process. Forked ones would otherwise share one place in the file."""
+    try:
+        try:  # macOS and Linux write UTF-8 names, and do not always say so.
+            return zipfile.ZipFile(path, metadata_encoding="utf-8")
+        except UnicodeDecodeError:
+            return zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, UnicodeDecodeError, NotImplementedError) as error:
+        raise UnglassError(f"{path} is not a whole zip file ({error}). Get it again.") from None
+
+
+def _in_tar(path: Path) -> Iterator[tuple[str, Picture]]:
+    try:
+        with tarfile.open(path, "r:", encoding="utf-8") as archive:
+            for member in archive:
+                if member.isfile():
+                    read = partial(_read_part, path, member.offset_data, member.size)
+                    yield member.name.lstrip("/"), Picture("", f"{path}/{member.name}", read)
+    except tarfile.TarError as error:
+        raise UnglassError(f"{path} is not a whole tar file ({error}). Get it again.") from None
+
+
+def _read_part(path: Path, offset: int, size: int) -> bytes:
+    _refuse_huge(size)
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(size)
 
 
 def _read_file(path: Path) -> bytes:
@@ -77,10 +109,10 @@ def _read_file(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+def _unzip(stamp: tuple[Path, int], member: zipfile.ZipInfo) -> bytes:
     _refuse_huge(member.file_size)
     try:
-        with archive.open(member) as file:
+        with _zip(*stamp, os.getpid()).open(member) as file:
             return file.read(member.file_size + 1)  # Unbounded, it would unpack a false size too.
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise OSError(

@@ -4,26 +4,24 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
-from msgspec.structs import asdict
-
-from ..core.arrays import RGB
-from ..core.files import atomic_write, digest, exclusive, sweep_partials, write_bytes
+from ..core.files import atomic_write, exclusive, sweep_partials
 from ..core.parallel import parallel_map
-from ..core.sheet import draw_sheet
 from ..core.words import Role
 from .built import read_shard
 from .card import DATA_FILE, Card, Shards
+from .contact import write_sheet
 from .render import Config
 from .rows import Rows
 from .sample import Sample
-from .shards import Shard, read_entries, runs, write_shard
+from .shards import Entry, Row, Shard, read_entries, runs, write_shard
 from .splits import SPLITS
 from .summary import summarise
 
-_SHEET_SAMPLES, _SHEET_CELL = 8, (200, 150)
+_SHEET_CANDIDATES = 1000
 
 
 @dataclass(frozen=True)
@@ -44,24 +42,45 @@ def write_dataset(
     configs: Sequence[Config],
     workers: int | None = None,
 ) -> Written:
-    """Write samples that have their splits. The old dataset is whole until the card changes."""
+    """Write samples that have their splits."""
     ordered = sorted(samples, key=lambda sample: sample.id)
-    splits = {split: [sample for sample in ordered if sample.split == split] for split in SPLITS}
     shards = [
-        Shard(config, split, run)
+        Shard.of(config, split, run)
         for config in configs
-        for split, members in splits.items()
-        for run in runs(members)
+        for split in SPLITS
+        for run in runs([sample for sample in ordered if sample.split == split])
     ]
+    kinds = sorted({sample.captured for sample in samples}, reverse=True)
+    pictures = {
+        config.name: "; for imported samples, ".join(dict.fromkeys(map(config.describe, kinds)))
+        for config in configs
+    }
+    repeated = len(samples) - len({sample.pictures[Role.BLENDED].digest for sample in samples})
+    return write_shards(folder, shards, workers, pictures=pictures, made=False, repeated=repeated)
+
+
+def write_shards(
+    folder: Path, shards: Sequence[Shard], workers: int | None, **facts: Any
+) -> Written:
+    """Write the shards that are not there yet. The old dataset is whole until the card changes.
+
+    `facts` are the fields of the summary that the stored rows do not tell.
+    """
+    paths: Shards = {}
+    for shard in shards:
+        paths.setdefault(shard.config.name, {}).setdefault(shard.split, []).append(shard.path)
+    first = [shard for shard in shards if shard.config == shards[0].config]
     with holding(folder):
         old = Card.read(folder)  # This refuses a newer format before anything is written.
         absent = [shard for shard in shards if not read_entries(folder / shard.path)]
         replaced = set(old.files) - {shard.path for shard in shards}
-        _write_shards(folder, absent, Rows([folder / path for path in replaced]), workers)
-        small = [shard for shard in shards if shard.config.name == "default"]
-        sheet = _write_sheet(folder, small, workers) if small else None
-        switch_to(_card(folder, shards).summed_up(sheet=sheet), folder)
-    counts = {split: len(members) for split, members in splits.items() if members}
+        _pack(folder, absent, Rows([folder / path for path in replaced]), workers)
+        stored = _stored(folder, first)
+        head = list(islice(stored, _SHEET_CANDIDATES))
+        sheet = write_sheet(folder, head, workers) if "default" in paths else None
+        facts |= summarise(chain(head, stored)) | {"sheet": sheet, "copy_of": None}
+        switch_to(replace(Card.read(folder), shards=paths).summed_up(**facts), folder)
+    counts = {name: split.count for name, split in facts["splits"].items()}
     return Written(folder, counts, len(absent), len(shards) - len(absent))
 
 
@@ -82,46 +101,28 @@ def switch_to(card: Card, folder: Path) -> None:
         (folder / stale).unlink()
 
 
-def _card(folder: Path, shards: Sequence[Shard]) -> Card:
-    paths: Shards = {}
-    for shard in shards:
-        paths.setdefault(shard.config.name, {}).setdefault(shard.split, []).append(shard.path)
-    first = (shard.path for shard in shards if shard.config == shards[0].config)
-    summary = asdict(summarise(shards, (e for path in first for e in read_entries(folder / path))))
-    del summary["repo"], summary["year"]  # They outlast a build.
-    return replace(Card.read(folder), shards=paths).summed_up(**summary)
+def _pack(folder: Path, shards: Sequence[Shard], make: Rows, workers: int | None) -> None:
+    def row(job: tuple[Shard, Any]) -> Row:
+        shard, member = job
+        return make.row(shard.sample(member), shard.config)
 
-
-def _write_shards(folder: Path, shards: Sequence[Shard], make: Rows, workers: int | None) -> None:
-    jobs = [(sample, shard.config) for shard in shards for sample in shard.samples]
-    landings = []
+    jobs = ((shard, member) for shard in shards for member in shard.members)
+    total, landings = sum(len(shard.members) for shard in shards), []
     with (
-        closing(parallel_map(lambda job: make.row(*job), jobs, workers, "Packing")) as rows,
+        closing(parallel_map(row, jobs, workers, "Packing", total)) as rows,
         ThreadPoolExecutor(1) as disk,
     ):
         for shard in shards:
             with ExitStack() as writing:
                 file = writing.enter_context(atomic_write(folder / shard.path))
-                write_shard(file, islice(rows, len(shard.samples)))
+                write_shard(file, islice(rows, len(shard.members)))
                 # The next shard is packed while this one reaches the disk.
                 landings.append(disk.submit(writing.pop_all().close))
     for landing in landings:
         landing.result()
 
 
-def _write_sheet(folder: Path, shards: Sequence[Shard], workers: int | None) -> str:
-    """Show a few scenes, which mostly stay the same as the dataset grows. Name the file."""
-    places = [(s, shard.path, index) for shard in shards for index, s in enumerate(shard.samples)]
-    firsts = {place[0].scene: place for place in reversed(places)}
-    shown = sorted(firsts.values(), key=lambda place: digest(place[0].id.encode()))[:_SHEET_SAMPLES]
-    keys = [shards[0].config.key(sample) for sample, *_ in shown]
-    name = f"sheet-{digest(str(keys).encode())[:20]}.jpg"
-
-    def cells(place: tuple[Sample, str, int]) -> list[tuple[str, RGB | None]]:
-        photos = read_shard(folder / place[1])[place[2]].photos()
-        return [(r, photos[r].pixels(max(_SHEET_CELL)) if r in photos else None) for r in Role]
-
-    if not (folder / name).exists():
-        drawn = [cell for row in parallel_map(cells, shown, workers) for cell in row]
-        write_bytes(folder / name, draw_sheet(drawn, 2 * len(Role), _SHEET_CELL))
-    return name
+def _stored(folder: Path, shards: Sequence[Shard]) -> Iterator[tuple[Sample, Entry]]:
+    for shard in shards:
+        path = folder / shard.path
+        yield from zip(read_shard(path, shard.split), read_entries(path), strict=True)

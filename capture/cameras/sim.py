@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
-from importlib.resources import files
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +13,7 @@ from PIL import Image, ImageOps
 from PIL.ExifTags import IFD, Base
 
 from ...core.arrays import RGB
+from ...core.builtin import PHOTOS, builtin_photo
 from ...core.colour import from_linear, to_linear
 from ...core.errors import UnglassError
 from ...core.files import digest
@@ -28,10 +28,6 @@ from .base import Camera, Cue, Dial, Exposure
 SIZE = (640, 480)
 MISHAPS = ("ok", "bump", "move", "drift")
 BUMP_PX = (5.0, -3.0)
-_PHOTOS = (
-    *("astronaut.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "ihc.png"),
-    *("motorcycle_left.png", "gravel.png"),
-)
 _DIALS = {
     "shutter": ("1/30", "1/60", "1/125", "1/250", "1/500"),
     "aperture": ("f/4", "f/5.6", "f/8", "f/11"),
@@ -124,7 +120,7 @@ def _settings(dials: dict[str, str]) -> Settings:
 def _light(rig: _Rig) -> tuple[RGB, float]:
     """Return what the sensor gets, and by how many stops the shutter differs from its dial."""
     rng = np.random.default_rng(list(rig.scene.encode()))
-    ahead, behind = (_scene(name) for name in rng.choice(_PHOTOS, 2, replace=False))
+    ahead, behind = (_scene(name) for name in rng.choice(PHOTOS, 2, replace=False))
     reflection = cv2.GaussianBlur(behind[:, ::-1], (0, 0), rng.uniform(1, 3))
     reflection = reflection * rng.uniform(0.1, 0.25) * (4 if rig.mirror else 1)
     lights = {Role.BLENDED: 0.9 * ahead + reflection, Role.REFLECTION: reflection}
@@ -143,7 +139,7 @@ def _frame(rig: _Rig) -> RGB:
 
 
 def _scene(name: str) -> RGB:
-    photo = Photo(name, (files("skimage") / "data" / name).read_bytes())
+    photo = Photo(name, builtin_photo(name))
     framed = ImageOps.fit(Image.fromarray(photo.pixels()), SIZE)
     return to_linear(np.asarray(framed)) * 0.8  # with headroom for the reflection
 
