@@ -15,7 +15,8 @@ ReflectionKind = Literal["residual", "mirror", "black", "layer", "scene"]
 class Prediction:
     transmission: RGB  # uint8, as large as the input
     reflection: RGB | None = None  # float32; in -1..1 if it is a residual, and otherwise in 0..1
-    tiled: bool = False
+    tiled: bool | None = False  # None where nobody knows
+    notes: tuple[str, ...] = ()  # what a table must say of how it was made, such as "used B"
 
 
 class Model(Protocol):
@@ -34,4 +35,8 @@ class Model(Protocol):
         """The scenes that it was trained on."""
 
     def predict(self, blended: RGB, sample: Sample | None = None) -> Prediction:
-        """Remove the reflection from a uint8 picture, which is `sample`'s if one is given."""
+        """Remove the reflection from a uint8 picture, which is `sample`'s if one is given.
+
+        Of a panorama, `blended` is the view that faces the glass. A method that needs more opens
+        `sample`'s pictures, and may answer at their size.
+        """

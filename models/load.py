@@ -1,0 +1,93 @@
+"""MODEL: whatever a user names as a model, turned into one."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from ..core.errors import UnglassError
+from ..dataset.hub.ids import HubId
+from ..dataset.workspace import Workspace
+from .extra import needs_extra
+from .model import Model
+from .nothing import Nothing
+from .outputs import PREFIX, Outputs
+
+Word = str | os.PathLike[str]
+
+# The methods that need no run. Each is imported here, so it must leave torch until it is called.
+METHODS: dict[str, Callable[[], Model]] = {"input": Nothing}
+_CHECKPOINT = ("config.json", "model.safetensors")
+
+
+def load_model(word: Word, workspace: Workspace | None = None) -> Model:
+    """Open a method by its name, `outputs:DIR`, a run by its name or folder, or a Hub id."""
+    workspace = workspace or Workspace()
+    if isinstance(word, str) and word.startswith(PREFIX):
+        return Outputs(word.removeprefix(PREFIX))
+    if isinstance(word, str) and word in METHODS:
+        for folder in filter(_is_checkpoint, (Path(word), workspace.runs / word)):
+            raise UnglassError(
+                f"{word} is both a method and the run in {folder}. "
+                f"Write {folder.absolute()} for the run, or rename it."
+            )
+        return METHODS[word]()
+    place = _locate(word, workspace)
+    with needs_extra(f"The model {word}"):
+        from .trained import load_trained
+
+        folder = _folder(place)
+        # The name goes into tables that get published, so it holds no local path.
+        name = f"{place.repo}@{folder.name[:7]}" if isinstance(place, HubId) else None
+        return load_trained(folder, name or folder.resolve().name)
+
+
+def find_checkpoint(word: Word, workspace: Workspace | None = None) -> Path:
+    """Return the folder of a run, by its name or path, or of a Hub model, which is fetched."""
+    return _folder(_locate(word, workspace or Workspace()))
+
+
+def _locate(word: Word, workspace: Workspace) -> Path | HubId:
+    path, run = Path(word).expanduser(), workspace.runs / word
+    id = HubId.match(word, "model") if isinstance(word, str) else None
+    if id and (id.is_explicit or not path.parent.is_dir()):  # The Hub is told of no local path.
+        return id
+    if id and _is_checkpoint(path) and id.cache.exists():
+        raise UnglassError(
+            f"{word} is both a model on the Hub and a folder here. "
+            f"Write ./{word} for the folder, or hf://{word} for the model."
+        )
+    is_name = isinstance(word, str) and word == path.name != ""
+    if is_name and _is_checkpoint(run):
+        if _is_checkpoint(path) and not path.samefile(run):
+            raise UnglassError(
+                f"{word} is both a run in the workspace and a folder here. "
+                f"Write ./{word} for the folder, or {run} for the run."
+            )
+        return run
+    if word and _is_checkpoint(path):
+        return path
+    if is_name and run.is_dir():
+        raise UnglassError(f"The run {run} has no checkpoint yet. Let `models train` go on.")
+    if word and path.exists():
+        raise UnglassError(
+            f"{word} is not a run's folder, which holds {' and '.join(_CHECKPOINT)}. "
+            f"To score a folder of another tool's results, write {PREFIX}{word}."
+        )
+    runs = sorted(folder.name for folder in workspace.runs.glob("*") if _is_checkpoint(folder))
+    raise UnglassError(
+        f"{os.fspath(word)!r} is no folder, no method ({', '.join(METHODS)}) and no run in "
+        f"{workspace.root} (it has: {', '.join(runs) or 'none'})."
+        + (f" For a model on the Hub, write hf://{word}." if id else "")
+    )
+
+
+def _folder(place: Path | HubId) -> Path:
+    if isinstance(place, Path):
+        return place
+    from ..dataset.hub.weights import fetch_model
+
+    return fetch_model(place)
+
+
+def _is_checkpoint(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in _CHECKPOINT)

@@ -1,0 +1,31 @@
+"""What people call a sample: its id, or the end of its blended file's path."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..core.image import PHOTO_SUFFIXES
+from ..core.words import Role
+from ..dataset.sample import Sample
+from ..dataset.tree import tidy_path
+
+Name = tuple[str, ...]  # a path's parts, without letter case or a picture's suffix
+
+
+def as_name(text: str) -> Name:
+    path = tidy_path(text.casefold())
+    return (path.with_suffix("") if path.suffix in PHOTO_SUFFIXES else path).parts
+
+
+def file_names(sample: Sample) -> list[Name]:
+    """Return each ending of the blended file's path, from the whole of it down to the stem."""
+    blended = sample.pictures.get(Role.BLENDED)
+    parts = as_name(blended.origin) if blended else ()
+    return [parts[start:] for start in range(len(parts))]
+
+
+def by_file_name(samples: Iterable[Sample]) -> dict[Name, list[Sample]]:
+    owners = defaultdict(list)
+    for sample in samples:
+        for name in file_names(sample):
+            owners[name].append(sample)
+    return dict(owners)
