@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from huggingface_hub import constants, errors, get_session, get_token
 from huggingface_hub.utils import (  # type: ignore[attr-defined]
@@ -15,11 +15,11 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
 from ...core.command import say
 from ...core.errors import UnglassError
 from ...core.parallel import parallel_map
+from .ids import Kind
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-DATASET: dict[str, Any] = {"repo_type": "dataset"}
 WAITS_S = (1, 2, 4, 8)
 MAX_WAIT_S = 330  # The Hub counts requests over five minutes.
 SILENCE_S = 120
@@ -31,8 +31,8 @@ class UnreachableError(UnglassError):
     """The Hub has not answered, and may later."""
 
 
-def ask(request: Callable[[], Answer], repo: str) -> Answer:
-    """Return what `request`, about the dataset `repo`, gives. It must be safe to repeat."""
+def ask(request: Callable[[], Answer], repo: str, kind: Kind = "dataset") -> Answer:
+    """Return what `request`, about `repo`, gives. It must be safe to repeat."""
     if (token := get_token()) and not (token.isascii() and token.isprintable()):
         raise UnglassError(f"The Hugging Face token has characters that no token has. {LOG_IN}")
     waits = iter(WAITS_S)
@@ -44,7 +44,7 @@ def ask(request: Callable[[], Answer], repo: str) -> Answer:
         except UnglassError:
             raise
         except Exception as error:
-            trouble, least_s = _diagnose(error, repo)
+            trouble, least_s = _diagnose(error, repo, kind)
         trouble = trouble.replace(token, "…") if token else trouble
         if least_s is None:
             raise UnglassError(trouble)
@@ -70,11 +70,11 @@ def _bound_silence(request: httpx.Request) -> None:
     request.extensions["timeout"] = {name: s or SILENCE_S for name, s in limits.items()}
 
 
-def _diagnose(error: Exception, repo: str) -> tuple[str, int | None]:
+def _diagnose(error: Exception, repo: str, kind: Kind) -> tuple[str, int | None]:
     """Return what went wrong, and the least seconds to wait, or None if waiting will not help."""
     for cause in _causes(error):
         if isinstance(cause, errors.HfHubHTTPError):
-            return _refusal(cause, repo)
+            return _refusal(cause, repo, kind)
         if isinstance(cause, errors.OfflineModeIsEnabled):
             raise UnreachableError(f"{repo} needs the Hub, but HF_HUB_OFFLINE is set. Unset it.")
     if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
@@ -88,7 +88,7 @@ def _diagnose(error: Exception, repo: str) -> tuple[str, int | None]:
     raise error
 
 
-def _refusal(error: errors.HfHubHTTPError, repo: str) -> tuple[str, int | None]:
+def _refusal(error: errors.HfHubHTTPError, repo: str, kind: Kind) -> tuple[str, int | None]:
     status, headers = error.response.status_code, error.response.headers
     said = " ".join((error.server_message or "").split())[:400]
     if status == 429:
@@ -103,7 +103,7 @@ def _refusal(error: errors.HfHubHTTPError, repo: str) -> tuple[str, int | None]:
     if isinstance(error, errors.GatedRepoError):
         message = f"{repo} is gated. Log in, and ask for access on its page of the Hub."
     elif isinstance(error, errors.RepositoryNotFoundError):
-        message = f"The Hub has no dataset {repo}. If it is private, run `hf auth login`."
+        message = f"The Hub has no {kind} {repo}. If it is private, run `hf auth login`."
     elif isinstance(error, errors.RevisionNotFoundError):
         message = f"{repo} has no such tag, branch or commit. Check what follows the @."
     elif status == 401:

@@ -15,9 +15,8 @@ from ..workspace import Workspace
 from ..writer import holding
 from .client import ask
 from .history import History, read_history, unused
-from .ids import HubId
 from .ledger import Ledger
-from .remote import Remote, user_name
+from .remote import Remote
 
 MAX_FILES = 25_000  # The Hub takes no more in one commit.
 
@@ -69,12 +68,7 @@ def push_dataset(
     if tag and not re.fullmatch(r"(?!main$|[0-9a-f]{7,40}$)\w+([.-]\w+)*", tag, re.ASCII):
         raise UnglassError(f"{tag!r} cannot name a tag. Use letters, digits, '.' and '-': v1.0.")
     with holding(folder):
-        user = user_name()
-        repo = repo or folder.name
-        id = HubId.parse(repo if "/" in repo else f"{user}/{repo}")
-        if id.revision:
-            raise UnglassError(f"A push goes to the main branch. Leave out @{id.revision}.")
-        push = _Push(folder, Remote(id.repo), public, license, replace_commit)
+        push = _Push(folder, Remote.named(repo or folder.name), public, license, replace_commit)
         plan = push.plan(tag, erase_withdrawn)
         if public and look_for_faces:
             plan = replace(plan, faces=screen(folder, push.unseen(), workspace, workers))

@@ -1,11 +1,11 @@
-"""A dataset's repository on the Hub, as its owner reads and changes it."""
+"""A repository on the Hub, as its owner reads and changes it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from huggingface_hub import (
     CommitOperationAdd,
@@ -21,8 +21,8 @@ from huggingface_hub.hf_api import LFSFileInfo
 
 from ...core.errors import UnglassError
 from ..card import CARD, Card
-from .client import DATASET, LOG_IN, ask, transfer
-from .ids import HubId
+from .client import LOG_IN, ask, transfer
+from .ids import HubId, Kind
 from .snapshot import Snapshot
 from .xet import bounded_memory
 
@@ -51,39 +51,52 @@ def user_name() -> str:
 
 
 class Remote:
-    def __init__(self, repo: str) -> None:
-        self.repo, self.url, self._api = repo, f"{constants.ENDPOINT}/datasets/{repo}", HfApi()
+    def __init__(self, repo: str, kind: Kind = "dataset") -> None:
+        self.repo, self.kind, self._api = repo, kind, HfApi()
+        self.url = f"{constants.ENDPOINT}/{constants.REPO_TYPES_URL_PREFIXES.get(kind, '')}{repo}"
+        self._ask = partial(ask, repo=repo, kind=kind)
+        self._type: dict[str, Any] = {"repo_type": kind}
         self._uploads: dict[str, CommitOperationAdd] = {}
+
+    @classmethod
+    def named(cls, word: str, kind: Kind = "dataset") -> Self:
+        """Return the repository `user/name`, or the user's own `name`, to push to."""
+        user = user_name()
+        id = HubId.parse(word if "/" in word else f"{user}/{word}", kind)
+        if id.revision:
+            raise UnglassError(f"A push goes to the main branch. Leave out @{id.revision}.")
+        return cls(id.repo, kind)
 
     def head(self) -> Head:
         def info() -> Any:
+            options = {"expand": ["sha", "private"], **self._type}
             try:
-                return self._api.dataset_info(self.repo, expand=["sha", "private"])
+                return self._api.repo_info(self.repo, **options)
             except RepositoryNotFoundError:
                 return None
 
-        if not (found := ask(info, self.repo)):
+        if not (found := self._ask(info)):
             return Head()
-        now = Snapshot(HubId(self.repo, found.sha))
+        now = Snapshot(HubId(self.repo, found.sha, kind=self.kind))
         return Head(found.sha, not found.private, now.paths, now.text, now.card)
 
     def tags(self) -> dict[str, str]:
-        refs = ask(lambda: self._api.list_repo_refs(self.repo, **DATASET), self.repo)
+        refs = self._ask(lambda: self._api.list_repo_refs(self.repo, **self._type))
         return {tag.name: tag.target_commit for tag in refs.tags}
 
     def stored(self) -> list[LFSFileInfo]:
         """Return every large file of the history. One that had several names has any of them."""
-        return ask(lambda: list(self._api.list_lfs_files(self.repo, **DATASET)), self.repo)
+        return self._ask(lambda: list(self._api.list_lfs_files(self.repo, **self._type)))
 
     def validate(self, card: bytes) -> None:
         """Have the Hub judge the card, and so the licence, before anything large is sent."""
-        body = {"content": card.decode(), "repoType": "dataset"}
+        body = {"content": card.decode(), "repoType": self.kind}
         address = f"{constants.ENDPOINT}/api/validate-yaml"
-        ask(lambda: hf_raise_for_status(get_session().post(address, json=body)), self.repo)
+        self._ask(lambda: hf_raise_for_status(get_session().post(address, json=body)))
 
     def create(self, public: bool) -> None:
-        options = {"private": not public, "exist_ok": True, **DATASET}
-        ask(lambda: self._api.create_repo(self.repo, **options), self.repo)
+        options = {"private": not public, "exist_ok": True, **self._type}
+        self._ask(lambda: self._api.create_repo(self.repo, **options))
 
     def upload(self, folder: Path, paths: Sequence[str]) -> None:
         """Send files that no reader sees until `commit`. The Hub keeps each one that arrives."""
@@ -91,11 +104,11 @@ class Remote:
         def send(batch: list[str]) -> None:
             additions = {path: CommitOperationAdd(path, folder / path) for path in batch}
             # With the repository's own .gitignore, a shard could be left out without a word.
-            options = {"gitignore_content": "", "free_memory": False, **DATASET}
+            options = {"gitignore_content": "", "free_memory": False, **self._type}
             request = partial(
                 self._api.preupload_lfs_files, self.repo, additions.values(), **options
             )
-            ask(request, self.repo)
+            self._ask(request)
             self._uploads |= additions
 
         batches, total_bytes = defaultdict(list), 0
@@ -114,15 +127,15 @@ class Remote:
             *(self._uploads[path] for path in add),
             *(CommitOperationDelete(path, is_folder=False) for path in delete),
         ]
-        options = {"commit_message": message, "parent_commit": parent.commit, **DATASET}
+        options = {"commit_message": message, "parent_commit": parent.commit, **self._type}
         return str(self._api.create_commit(self.repo, operations, **options).oid)
 
     def erase(self, files: Sequence[LFSFileInfo]) -> None:
-        ask(lambda: self._api.permanently_delete_lfs_files(self.repo, files, **DATASET), self.repo)
+        self._ask(lambda: self._api.permanently_delete_lfs_files(self.repo, files, **self._type))
 
     def publish(self) -> None:
-        ask(lambda: self._api.update_repo_settings(self.repo, private=False, **DATASET), self.repo)
+        self._ask(lambda: self._api.update_repo_settings(self.repo, private=False, **self._type))
 
     def tag(self, name: str, commit: str) -> None:
-        options = {"tag": name, "revision": commit, "exist_ok": True, **DATASET}
-        ask(lambda: self._api.create_tag(self.repo, **options), self.repo)
+        options = {"tag": name, "revision": commit, "exist_ok": True, **self._type}
+        self._ask(lambda: self._api.create_tag(self.repo, **options))

@@ -1,4 +1,4 @@
-"""A dataset on the Hub as of one commit, whose files come through the Hub's own cache."""
+"""A repository on the Hub as of one commit, whose files come through the Hub's own cache."""
 
 import json
 import re
@@ -19,10 +19,11 @@ from ..manifest import EXPORT_MANIFEST
 from ..splits import split_in, split_named
 from ..tables import METADATA
 from ..tree import Tree, file_picture, read_tree, tidy_path
-from .client import DATASET, UnreachableError, ask, transfer
+from .client import UnreachableError, ask, transfer
 from .ids import HubId
 
 _CONNECTIONS = 8
+_ARCHIVES = (".zip", ".tar")
 
 
 class Snapshot:
@@ -30,7 +31,9 @@ class Snapshot:
 
     def __init__(self, id: HubId, or_last: bool = False) -> None:
         self.repo, self._api = id.repo, HfApi()
-        self._notes = Path(constants.HF_ASSETS_CACHE, "unglass", *id.repo.split("/"))
+        self._ask = partial(ask, repo=id.repo, kind=id.kind)
+        self._type: dict[str, Any] = {"repo_type": id.kind}
+        self._notes = Path(constants.HF_ASSETS_CACHE, "unglass", id.kind, *id.repo.split("/"))
         self.commit = self._resolve(id.revision or "main", or_last)
         self.folder = id.cache / "snapshots" / self.commit
 
@@ -40,14 +43,14 @@ class Snapshot:
 
         def listing() -> bytes:
             items = self._api.list_repo_tree(
-                self.repo, recursive=True, revision=self.commit, **DATASET
+                self.repo, recursive=True, revision=self.commit, **self._type
             )
             files = (item for item in items if isinstance(item, RepoFile))
             return json.dumps(
                 {f.path: f.lfs.sha256 if f.lfs else f.xet_hash for f in files}
             ).encode()
 
-        return dict(json.loads(cached(self._notes / self.commit, lambda: ask(listing, self.repo))))
+        return dict(json.loads(cached(self._notes / self.commit, lambda: self._ask(listing))))
 
     @cached_property
     def text(self) -> bytes:
@@ -63,19 +66,17 @@ class Snapshot:
             raise UnglassError(f"{self.repo} lacks {min(absent)}. Ask its owner to push it again.")
 
         def download(path: str) -> Path:
-            options = {"revision": self.commit, "local_dir": into, **DATASET}
-            return Path(
-                ask(lambda: self._api.hf_hub_download(self.repo, path, **options), self.repo)
-            )
+            options = {"revision": self.commit, "local_dir": into, **self._type}
+            return Path(self._ask(lambda: self._api.hf_hub_download(self.repo, path, **options)))
 
         return transfer(download, paths, _CONNECTIONS, "Downloading")
 
     def tree(self, config: str, split: str | None) -> Tree:
-        """Fetch what may hold samples of another maker's dataset. Its zips count as folders."""
+        """Fetch what may hold samples of another maker's dataset. Archives count as folders."""
         places = {
             path: place
             for path, place in self._placed(config)
-            if place.suffix.lower() in (*PHOTO_SUFFIXES, ".parquet", ".zip")
+            if place.suffix.lower() in (*PHOTO_SUFFIXES, ".parquet", *_ARCHIVES)
             or place.name in (*METADATA, EXPORT_MANIFEST)
         }
         wanted = {path: place for path, place in places.items() if _may_hold(place, split)}
@@ -84,7 +85,7 @@ class Snapshot:
             choose("split", split, list(names), self.repo)
         tree: Tree = {}
         for place, file in zip(wanted.values(), self.fetch(list(wanted)), strict=True):
-            if place.suffix.lower() == ".zip":
+            if place.suffix.lower() in _ARCHIVES:
                 tree |= {place.with_suffix("") / p: item for p, item in read_tree(file).items()}
             else:
                 tree[place] = file_picture(file)
@@ -96,9 +97,10 @@ class Snapshot:
         if re.fullmatch("[0-9a-f]{40}", revision):
             return revision
         note = self._notes / "refs" / safe_name(revision)
-        info = partial(self._api.dataset_info, self.repo, revision=revision, expand=["sha"])
+        options = {"revision": revision, "expand": ["sha"], **self._type}
+        info = partial(self._api.repo_info, self.repo, **options)
         try:
-            write_bytes(note, safe_name(str(ask(info, self.repo).sha)).encode())
+            write_bytes(note, safe_name(str(self._ask(info).sha)).encode())
         except UnreachableError:
             if not (or_last and note.exists()):
                 raise
@@ -122,7 +124,7 @@ class Snapshot:
 
 def _may_hold(place: PurePosixPath, split: str | None) -> bool:
     """Tell whether a file may have samples of a split, or of a subset by that name."""
-    own = split_in(place.parts) or (split if place.suffix.lower() == ".zip" else "test")
+    own = split_in(place.parts) or (split if place.suffix.lower() in _ARCHIVES else "test")
     return split in (None, "all", own, *place.parts)
 
 

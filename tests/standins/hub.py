@@ -19,10 +19,11 @@ import yaml
 TOKENS = {"hf_adawrites": ("ada", "write"), "hf_adareads": ("ada", "read")}
 TOKENS |= {"hf_bobwrites": ("bob", "write")}
 LICENCES = ("mit", "cc-by-4.0", "cc0-1.0", "other")
-_LARGE = (".parquet", ".jpg", ".png", ".zip")
+_LARGE = (".parquet", ".jpg", ".png", ".zip", ".tar", ".safetensors", ".msgpack")
 _PAGE = 20
 _REPO = r"(?P<repo>[^/]+/[^/]+?)"
-_API = f"/api/datasets/{_REPO}"
+_API = f"/api/(?P<kind>datasets|models)/{_REPO}"
+_SITE = f"(/(?P<kind>datasets))?/{_REPO}"
 _ROUTES = {
     "whoami": "GET /api/whoami-v2",
     "validate": "POST /api/validate-yaml",
@@ -32,9 +33,9 @@ _ROUTES = {
     "paths": f"POST {_API}/paths-info/(?P<revision>[^/]+)",
     "refs": f"GET {_API}/refs",
     "stored": f"GET {_API}/lfs-files",
-    "resolve": f"(GET|HEAD) /datasets/{_REPO}/resolve/(?P<revision>[^/]+)/(?P<path>.+)",
+    "resolve": f"(GET|HEAD) {_SITE}/resolve/(?P<revision>[^/]+)/(?P<path>.+)",
     "preupload": f"POST {_API}/preupload/(?P<revision>[^/]+)",
-    "batch": f"POST /datasets/{_REPO}.git/info/lfs/objects/batch",
+    "batch": f"POST {_SITE}.git/info/lfs/objects/batch",
     "upload": "PUT /upload/(?P<oid>[0-9a-f]+)",
     "xet_token": f"GET {_API}/xet-write-token/(?P<revision>[^/]+)",
     "xet_block": "POST /v1/xorbs/.+",
@@ -45,6 +46,10 @@ _ROUTES = {
     "erase": f"POST {_API}/lfs-files/batch",
 }
 _WRITES = ("preupload", "batch", "commit", "tag", "settings", "erase")
+
+
+def _key(kind, repo):
+    return repo if kind == "datasets" else f"{kind}/{repo}"
 
 
 class RefusalError(Exception):
@@ -75,6 +80,7 @@ class Hub:
 
     A fault is a status, "drop" (hang up at once), "mute" (act, then hang up), "cut" (hang up in
     mid-answer), a function to call first, or None. `lab` is everyone's organisation.
+    A dataset goes by `user/name` in `repos`, and a model by `models/user/name`.
     """
 
     def __init__(self, folder):
@@ -120,13 +126,13 @@ class Hub:
     def fetched(self):
         return {path for route, path in self.requests if route == "resolve"}
 
-    def answer(self, route, request, repo=None, revision=None, **parts):
+    def answer(self, route, request, kind="models", repo=None, revision=None, **parts):
         user, role = TOKENS.get(request.token, (None, None))
         if request.token and not user:
             raise RefusalError(401, "Invalid credentials in Authorization header")
         request.user, request.role, request.name = user, role, repo
         if repo:
-            request.repo = found = self.repos.get(repo)
+            request.repo = found = self.repos.get(_key(kind, repo))
             member = user and repo.split("/")[0] in (user, "lab")
             if not found or (found.private and not member):
                 raise RefusalError(404 if user else 401, "Repository not found", "RepoNotFound")
@@ -172,11 +178,13 @@ class Hub:
         name = f"{owner}/{request.json['name']}"
         if request.role != "write" or owner not in (request.user, "lab"):
             raise RefusalError(403, f"You don't have the rights to create a dataset under {owner}")
-        if name not in self.repos:
-            self.write(name, {".gitattributes": b"*.parquet filter=lfs\n"})
-            self.repos[name].private = request.json.get("visibility") == "private"
-            return {"url": f"{self.url}/datasets/{name}"}
-        return 409, {"url": f"{self.url}/datasets/{name}", "error": "It exists"}, {}
+        kind = f"{request.json.get('type', 'model')}s"
+        key, url = _key(kind, name), f"{self.url}/{kind}/{name}".replace("/models/", "/")
+        if key not in self.repos:
+            self.write(key, {".gitattributes": b"*.parquet filter=lfs\n"})
+            self.repos[key].private = request.json.get("visibility") == "private"
+            return {"url": url}
+        return 409, {"url": url, "error": "It exists"}, {}
 
     def _info(self, request):
         siblings = [{"rfilename": path} for path in request.files]
