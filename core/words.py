@@ -32,6 +32,13 @@ class SplitBy(StrEnum):
     LOCATION = "location"
 
 
+class DepthUnit(StrEnum):
+    """What one step of a 16-bit depth map stands for."""
+
+    MILLIMETRE = "mm"
+    STANFORD = "1/512"  # of a metre
+
+
 def printable(text: str) -> str:
     """Return `text` without the control characters that a terminal would obey."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
