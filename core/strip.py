@@ -3,7 +3,6 @@
 What is kept is listed; everything else goes, known or not.
 """
 
-import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
 
+from .gpano import read_gpano, write_gpano
 from .header import Orientation
 from .image import Photo, encode_png
 
@@ -20,11 +20,8 @@ _JPEG_CODING = {*range(0xC0, 0xD0), _SOS, 0xDB, 0xDC, 0xDD}  # frames, tables an
 _JFIF = b"JFIF\0\1\1\0\0\1\0\1\0\0"
 _ICC = b"ICC_PROFILE\0"
 _PNG_KEPT = {b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"IDAT", b"IEND"}
-_GPANO_FIELD = re.compile(
-    rb"GPano:(ProjectionType|(?:CroppedArea|FullPano)[A-Za-z]+Pixels|Pose(?:Pitch|Roll)Degrees)"
-    rb"""(?:=["']|>)\s*(equirectangular|-?[\d.]+)"""
-)
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_PNG_XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
 
 
 def stripped(photo: Photo, turns: int = 0) -> bytes:
@@ -46,6 +43,15 @@ def stripped(photo: Photo, turns: int = 0) -> bytes:
     return encode_png(image, profile)
 
 
+def with_xmp(data: bytes, xmp: bytes) -> bytes:
+    """Add XMP to a JPEG or PNG that `encode_jpeg` or `encode_png` has just made."""
+    if data.startswith(b"\xff\xd8"):  # It goes after the JFIF segment, or after PNG's header.
+        at, added = 4 + int.from_bytes(data[4:6]), _segment(0xE1, _XMP + xmp)
+    else:
+        at, added = 33, _chunk(b"iTXt", _PNG_XMP + xmp)
+    return b"".join((data[:at], added, memoryview(data)[at:]))
+
+
 def _exif(orientation: Orientation) -> bytes | None:
     exif = Image.Exif()
     exif[Base.Orientation] = orientation.exif
@@ -54,38 +60,36 @@ def _exif(orientation: Orientation) -> bytes | None:
 
 def _gpano(xmp: bytes) -> bytes | None:
     """Return fresh XMP with only the fields that place a panorama on the sphere."""
-    fields = b"".join(b' GPano:%s="%s"' % item for item in dict(_GPANO_FIELD.findall(xmp)).items())
-    packet = (
-        b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
-        b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        b'<rdf:Description rdf:about="" xmlns:GPano="http://ns.google.com/photos/1.0/panorama/"%s/>'
-        b"</rdf:RDF></x:xmpmeta>"
-    )
-    return packet % fields if fields else None
+    return write_gpano(fields) if (fields := read_gpano(xmp)) else None
+
+
+def _segment(marker: int, payload: bytes) -> bytes:
+    return struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
+
+
+def _chunk(kind: bytes, payload: bytes) -> bytes:
+    return len(payload).to_bytes(4) + kind + payload + zlib.crc32(kind + payload).to_bytes(4)
 
 
 def _jpeg(data: bytes, exif: bytes | None, profile: bytes | None) -> Iterator[bytes | memoryview]:
-    def segment(marker: int, payload: bytes) -> bytes:
-        return struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
-
     segments = list(_jpeg_segments(data))
     yield b"\xff\xd8"
     # JFIF's presence tells a decoder that the colours are YCbCr. Its thumbnail is dropped.
     if any(marker == 0xE0 and body[4:9] == _JFIF[:5] for marker, body in segments):
-        yield segment(0xE0, _JFIF)
+        yield _segment(0xE0, _JFIF)
     if exif:
-        yield segment(0xE1, exif)
+        yield _segment(0xE1, exif)
     if profile:
         parts = [profile[start : start + 65_000] for start in range(0, len(profile), 65_000)]
         for number, part in enumerate(parts, 1):
-            yield segment(0xE2, _ICC + bytes([number, len(parts)]) + part)
+            yield _segment(0xE2, _ICC + bytes([number, len(parts)]) + part)
     for marker, body in segments:
         if marker in _JPEG_CODING:
             yield body
         elif marker == 0xEE and bytes(body[4:9]) == b"Adobe":
-            yield segment(marker, bytes(body[4:16]))
+            yield _segment(marker, bytes(body[4:16]))
         elif marker == 0xE1 and bytes(body[4:]).startswith(_XMP) and (xmp := _gpano(bytes(body))):
-            yield segment(marker, _XMP + xmp)
+            yield _segment(marker, _XMP + xmp)
     yield b"\xff\xd9"
 
 
@@ -112,9 +116,6 @@ def _jpeg_segments(data: bytes) -> Iterator[tuple[int, memoryview]]:
 
 
 def _png(data: bytes, exif: bytes | None, profile: bytes | None) -> Iterator[bytes | memoryview]:
-    def chunk(kind: bytes, payload: bytes) -> bytes:
-        return len(payload).to_bytes(4) + kind + payload + zlib.crc32(kind + payload).to_bytes(4)
-
     yield data[:8]
     start, kind = 8, b""
     while kind != b"IEND":
@@ -127,9 +128,9 @@ def _png(data: bytes, exif: bytes | None, profile: bytes | None) -> Iterator[byt
         if kind in _PNG_KEPT:
             yield memoryview(data)[start:end]
         elif kind == b"iTXt" and (xmp := _gpano(data[start:end])):
-            yield chunk(kind, b"XML:com.adobe.xmp\0\0\0\0\0" + xmp)
+            yield _chunk(kind, _PNG_XMP + xmp)
         if kind == b"IHDR" and profile:
-            yield chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(profile))
+            yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(profile))
         if kind == b"IHDR" and exif:
-            yield chunk(b"eXIf", exif.removeprefix(b"Exif\0\0"))
+            yield _chunk(b"eXIf", exif.removeprefix(b"Exif\0\0"))
         start = end

@@ -1,0 +1,1 @@
+"""`synth 360`: panes of glass put into panoramas."""

@@ -1,0 +1,105 @@
+"""Which of a user's files are panoramas, which are depth maps, and which belong together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from ...core.depth import holds_distances
+from ...core.errors import UnglassError
+from ...core.hdr import HDR_SUFFIXES
+from ...core.image import PHOTO_SUFFIXES, Photo
+from ...dataset.sample import Picture
+from ...dataset.tree import file_picture, read_tree, tidy_path
+
+_MAP_SUFFIXES = {".exr", ".png", ".tif", ".tiff"}
+_DEPTH_WORDS = {"depth", "depths", "depthmap"}
+_ROLE_WORDS = _DEPTH_WORDS | {
+    *("rgb", "color", "colour", "image", "images", "panorama", "panoramas"),
+    *("rawlight", "warmlight", "coldlight"),  # Structured3D lights each room in three ways.
+}
+
+
+@dataclass(frozen=True)
+class File:
+    picture: Picture
+    listed: bool  # It was found in a folder, not named by the user.
+
+    def __str__(self) -> str:
+        return self.picture.origin
+
+    @property
+    def name(self) -> str:
+        """What is published of its path."""
+        return PurePath(self.picture.name).name
+
+    def open(self) -> Photo:
+        return Photo(str(self), self.picture.open().data)
+
+    def is_depth_map(self) -> bool:
+        """Go by its name, and by its content too unless the user picked it out."""
+        name = PurePath(self.name)
+        if name.suffix.lower() not in _MAP_SUFFIXES:
+            return False
+        words = _words(name.stem)
+        named = bool(_DEPTH_WORDS & {*words[:1], *words[-1:]})
+        return named or (self.listed and holds_distances(self.open()))
+
+
+def list_files(path: Path) -> list[File]:
+    """Return the file at `path`, or the pictures in that folder or zip."""
+    if not path.exists():
+        raise UnglassError(f"There is no file or folder {path}. Check the path.")
+    if not (path.is_dir() or path.suffix.lower() == ".zip"):
+        return [File(file_picture(path), listed=False)]
+    suffixes = PHOTO_SUFFIXES | HDR_SUFFIXES
+    tree = read_tree(path)
+    return [File(tree[name], listed=True) for name in tree if name.suffix.lower() in suffixes]
+
+
+def match_maps(panoramas: Sequence[File], path: Path) -> list[list[File]]:
+    """Return for each panorama the files at `path` that are named as its depth map would be."""
+    files = list_files(path)
+    if files and not files[0].listed:
+        if len(panoramas) > 1:
+            raise UnglassError(
+                f"{path} is one depth map, for {len(panoramas):,} panoramas. Give a folder with a "
+                "map for each."
+            )
+        return [files]
+    maps = defaultdict(list)
+    for file in files:
+        maps[_key(file.picture.name)].append(file)
+    keys = (_key(str(Path(str(panorama)).absolute())) for panorama in panoramas)
+    # The folders below `path` count too, so that a/1.png is never taken for the map of b/1.jpg.
+    return [next((maps[key[n:]] for n in range(len(key)) if key[n:] in maps), []) for key in keys]
+
+
+def the_map(panorama: File, candidates: Iterable[File]) -> File:
+    """Return the one depth map among the files that `match_maps` gave."""
+    others = [file for file in candidates if file.picture.digest != panorama.picture.digest]
+    maps = [file for file in others if not file.listed or holds_distances(file.open())]
+    maps = maps or [file for file in others if file.is_depth_map()]  # to be refused, with a cause
+    if len(maps) > 1:
+        raise UnglassError(f"Both {maps[0]} and {maps[1]} fit {panorama}. Keep one depth map.")
+    if not maps:
+        raise UnglassError(
+            f"{panorama} has no depth map in --depth. Name the map as the panorama, as in "
+            "hall.png or hall_depth.exr for hall.jpg or hall_rgb.png."
+        )
+    return maps[0]
+
+
+def _key(name: str) -> tuple[str, ...]:
+    """Return a path's folders and stem, without the words that only say which role a file has."""
+    path = tidy_path(name)
+    *folders, stem = (
+        " ".join(word for word in _words(part) if word not in _ROLE_WORDS)
+        for part in (*path.parent.parts, path.stem)
+    )
+    return *filter(None, folders), stem
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())

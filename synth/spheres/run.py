@@ -1,0 +1,140 @@
+"""A dataset of panoramas with glass."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from PIL import Image
+
+from ...core.arrays import Array, size_of
+from ...core.errors import UnglassError
+from ...core.image import encode_png
+from ...core.metrics import psnr, ssim
+from ...core.panorama import Placement
+from ...core.report import Report
+from ...core.sphere import view
+from ...core.strip import with_xmp
+from ...core.words import DepthUnit, Role
+from ...dataset.made import made_sample, write_made
+from ...dataset.sample import Metadata, Sample
+from ...dataset.splits import DEFAULT_SHARES, parse_shares, split_of
+from ...dataset.workspace import Workspace
+from ...dataset.writer import Written
+from .glass import Glass, Scene, draw, render
+from .options import DEFAULT_DEPTH_M, DEFAULT_NAME, DEFAULT_RECIPE, Fixed, parse_depth
+from .recipes import RECIPES
+from .sources import Found, Source, builtin_sources, find_sources
+
+_VERSION = 1  # Raise it when the same parameters give other pixels, so that no shard is reused.
+_BYTES_PER_PIXEL = 4  # of a sample's four files together
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Synthesised:
+    written: Written
+    found: Found
+    empty_splits: list[str]
+
+
+def synthesise_panoramas(
+    panoramas: PathLike | Sequence[PathLike] = (),
+    name: str = DEFAULT_NAME,
+    *,
+    depth: PathLike | float | None = None,
+    depth_unit: DepthUnit | None = None,
+    count: int | None = None,
+    seed: int = 0,
+    fixed: Fixed | None = None,
+    recipe: str = DEFAULT_RECIPE,
+    splits: str | None = None,
+    max_size: int | None = None,
+    workspace: Workspace | None = None,
+    workers: int | None = None,
+) -> Synthesised:
+    """Write the dataset `name`: `count` samples, by default one of each panorama.
+
+    `panoramas` are files or folders; with none, the built-in rooms are used. `depth` is metres,
+    `"NEAR:FAR"`, a depth map or a folder of them.
+    """
+    workspace, fixed = workspace or Workspace(), fixed or Fixed()
+    folder, shares = workspace.dataset(name), parse_shares(splits) if splits else DEFAULT_SHARES
+    if recipe not in RECIPES:
+        raise UnglassError(f"There is no recipe {recipe!r}. Choose {' or '.join(RECIPES)}.")
+    behind = None if depth is None else parse_depth(depth)
+    paths = [panoramas] if isinstance(panoramas, str | os.PathLike) else panoramas
+    if paths:
+        files = [Path(path).expanduser() for path in paths]
+        found = find_sources(files, behind or DEFAULT_DEPTH_M, depth_unit, max_size, workers)
+    elif isinstance(behind, Path):
+        raise UnglassError(f"No panorama is given for the depth in {behind}. Name it first.")
+    else:
+        found = builtin_sources(behind, max_size)
+    # The panoramas take turns, so that a longer run begins with the samples of a shorter one.
+    turns = np.random.default_rng(seed).permutation(len(found.sources))
+    sources = [found.sources[turn] for turn in turns]
+
+    @lru_cache(maxsize=2)  # With few panoramas, each is decoded and encoded but once.
+    def load(turn: int) -> tuple[Scene, bytes]:
+        scene = sources[turn].load()
+        return scene, _encode(scene.panorama.pixels)
+
+    def make(index: int) -> Sample:
+        scene, clean = load(index % len(sources))
+        glass = draw(scene, recipe, fixed, np.random.default_rng([seed, index]))
+        source, drawn_by = sources[index % len(sources)], {"seed": seed, "index": index}
+        return _sample(f"{name}-{index:07}", source, scene, clean, glass, drawn_by)
+
+    wall = None if isinstance(behind, Path) else behind
+    key = [_VERSION, [s.facts for s in sources], wall, seed, fixed, recipe, shares, max_size]
+    dealt = [split_of(source.digest, shares) for source in sources]
+    written = write_made(
+        folder,
+        key,
+        len(sources) if count is None else count,
+        lambda index: dealt[index % len(sources)],
+        make,
+        _BYTES_PER_PIXEL * max(math.prod(source.placement.sphere) for source in sources),
+        workers,
+    )
+    return Synthesised(written, found, [split for split in shares if split not in written.splits])
+
+
+def _sample(
+    id: str, source: Source, scene: Scene, clean: bytes, glass: Glass, drawn_by: dict[str, int]
+) -> Sample:
+    made, pane, panorama = render(scene, glass), glass.pane, scene.panorama
+    facts = {"source": source.facts, "exposure": panorama.exposure, **drawn_by}
+    metadata = Metadata(
+        reflection_kind="layer",
+        scene=source.digest[:16],
+        source="synth 360",
+        subset=str(glass.recipe.__struct_config__.tag),
+        projection="equirect",
+        synthesis=msgspec.json.encode(facts | msgspec.to_builtins(glass)).decode(),
+        glass_yaw_deg=pane.yaw_deg,
+        glass_pitch_deg=pane.pitch_deg,
+        glass_fov_deg=pane.fov_deg,
+    )
+    views = [view(whole, pane.yaw_deg, pane.pitch_deg) for whole in (made.blended, panorama.pixels)]
+    decibels, (width, height) = psnr(*views), size_of(made.blended)
+    scores = (decibels, ssim(*views)) if math.isfinite(decibels) else (None, None)
+    report = Report(width_px=width, height_px=height, psnr=scores[0], ssim=scores[1])
+    files = {
+        Role.BLENDED: _encode(made.blended),
+        Role.REFLECTION: _encode(made.reflection),
+        Role.TRANSMISSION: clean,
+    }
+    return made_sample(id, files, metadata, report, _encode(made.mask))
+
+
+def _encode(sphere: Array) -> bytes:
+    # Not JPEG, whose blocks would carry the reflection past the pane's edge.
+    size = size_of(sphere)
+    return with_xmp(encode_png(Image.fromarray(sphere)), Placement(size, size).xmp)
