@@ -1,8 +1,5 @@
 """What people call a sample: its id, or the end of its blended file's path."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-
 from ..core.image import PHOTO_SUFFIXES
 from ..core.words import Role
 from ..dataset.sample import Sample
@@ -16,16 +13,12 @@ def as_name(text: str) -> Name:
     return (path.with_suffix("") if path.suffix in PHOTO_SUFFIXES else path).parts
 
 
+def id_name(sample: Sample) -> Name:
+    return as_name(f"{sample.id}.png")  # An id may itself end like a file's name.
+
+
 def file_names(sample: Sample) -> list[Name]:
     """Return each ending of the blended file's path, from the whole of it down to the stem."""
     blended = sample.pictures.get(Role.BLENDED)
     parts = as_name(blended.origin) if blended else ()
     return [parts[start:] for start in range(len(parts))]
-
-
-def by_file_name(samples: Iterable[Sample]) -> dict[Name, list[Sample]]:
-    owners = defaultdict(list)
-    for sample in samples:
-        for name in file_names(sample):
-            owners[name].append(sample)
-    return dict(owners)

@@ -12,7 +12,7 @@ from ..dataset.ids import source_name
 from ..dataset.sample import Picture, Sample
 from ..dataset.tree import read_tree
 from .model import Prediction
-from .names import Name, as_name, by_file_name, file_names
+from .names import Name, as_name, file_names, id_name
 from .seen import Seen
 
 PREFIX = "outputs:"
@@ -43,13 +43,15 @@ class Outputs:
 
     def expect(self, samples: Sequence[Sample]) -> None:
         """Learn all the samples to be scored, so that no file is taken for two of them."""
-        self._owners = by_file_name(samples)
+        self._owners = defaultdict(list)
         for sample in samples:
-            self._owners.setdefault(_id_name(sample), []).append(sample)
+            for name in (id_name(sample), *file_names(sample)):
+                if name in self._files and Role.BLENDED in sample.pictures:
+                    self._owners[name].append(sample)
 
     def file(self, sample: Sample) -> Picture:
         """Return the one file that is `sample`'s result."""
-        by_id = [name for name in [_id_name(sample)] if name in self._files]
+        by_id = [name for name in [id_name(sample)] if name in self._files]
         by_file = [name for name in file_names(sample) if name in self._files]
         own = [[n for n in names if not self._rival(n, sample)] for names in (by_id, by_file)]
         found = list(
@@ -68,7 +70,7 @@ class Outputs:
             )
         raise UnglassError(
             f"{self.folder} has no output for {sample.id}. Add a picture named by that id or like "
-            f"{sample.pictures[Role.BLENDED].name}, or choose samples with --ids."
+            f"{sample.pictures[Role.BLENDED].name}."
         )
 
     def predict(self, blended: RGB, sample: Sample | None = None) -> Prediction:
@@ -80,7 +82,3 @@ class Outputs:
         """Return the id of a sample with another picture that also answers to `name`."""
         digest, others = sample.pictures[Role.BLENDED].digest, self._owners.get(name, ())
         return next((s.id for s in others if s.pictures[Role.BLENDED].digest != digest), None)
-
-
-def _id_name(sample: Sample) -> Name:
-    return as_name(f"{sample.id}.png")  # An id may itself end like a file's name.

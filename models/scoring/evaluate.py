@@ -1,0 +1,171 @@
+"""`models eval`: several models on several datasets, under one protocol."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from ...core.command import say
+from ...core.errors import UnglassError
+from ...core.parallel import parallel_map
+from ...core.scenes import Signature, signature
+from ...core.words import counted
+from ...dataset.resolve import Data
+from ...dataset.sample import Sample
+from ...dataset.scenes import link_scenes
+from ...dataset.workspace import Workspace
+from ..load import Word, load_model
+from ..model import Model
+from ..nothing import Nothing
+from ..outputs import Outputs
+from .frame import VIEW_DEG, VIEW_PX, facing
+from .groups import column_named, group_by
+from .protocols import DEFAULT_METRICS, METRICS, PROTOCOLS, known_name
+from .results import Result, Setting
+from .scorer import Scored, Scorer
+from .tally import Tally
+from .testset import TestSet, only_listed, open_test_set
+
+Item = TypeVar("Item")
+
+_LISTED = 10
+
+
+def evaluate(
+    models: Word | Sequence[Word | Model],
+    data: Data | Sequence[Data],
+    *,
+    workspace: Workspace | None = None,
+    protocol: str = "native",
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    config: str = "default",
+    split: str = "test",
+    roles: str | None = None,
+    by: str | None = None,
+    ids: str | Path | None = None,
+    examples: int = 0,
+    workers: int | None = None,
+) -> list[Result]:
+    """Score each model on each DATA, beside doing nothing. Results come by DATA, then by model.
+
+    Every sample is scored, or none is. `ids` is a file that lists the samples to keep, `by` is a
+    column to break down by, and `examples` is how many of the best and of the worst to keep
+    pictures of, for `write_gallery`.
+    """
+    workspace, protocol = workspace or Workspace(), known_name("protocol", protocol, PROTOCOLS)
+    metrics = [
+        *dict.fromkeys(known_name("metric", str(m), METRICS) for m in _several("metric", metrics))
+    ]
+    loaded = [
+        load_model(model, workspace) if isinstance(model, str | os.PathLike) else model
+        for model in _several("model", models)
+    ]
+    sets = [
+        open_test_set(each, workspace, config, split, roles, workers)
+        for each in _several("dataset", data)
+    ]
+    sets = only_listed(sets, Path(ids)) if ids else sets
+    samples = [sample for each in sets for sample in each.samples]
+    by = column_named(by, samples) if by else None
+    for outputs in (model for model in loaded if isinstance(model, Outputs)):
+        outputs.expect(samples)
+    scorer = Scorer(loaded, PROTOCOLS[protocol], metrics)
+    _refuse_faults(scorer, samples, workers)
+    job = _Job(loaded, scorer, workspace, config, split, protocol, metrics, by, examples, workers)
+    return [result for each in sets for result in job.score(each)]
+
+
+@dataclass(frozen=True)
+class _Job:
+    models: list[Model]
+    scorer: Scorer
+    workspace: Workspace
+    config: str
+    split: str
+    protocol: str
+    metrics: list[str]
+    by: str | None
+    examples: int
+    workers: int | None
+
+    def score(self, test: TestSet) -> list[Result]:
+        for note in test.notes:
+            say(f"{test.name}: {note}")
+        seen = [self._seen(model, test) for model in self.models]
+        tallies = [Tally(model, self.metrics[0], self.examples) for model in self.models]
+        samples = self._run(test, tallies)
+        setting = self._setting(test, samples)
+        names = _distinct([model.name for model in self.models])
+        return [
+            tally.result(name, setting, samples, ids)
+            for tally, name, ids in zip(tallies, names, seen, strict=True)
+        ]
+
+    def _run(self, test: TestSet, tallies: Sequence[Tally]) -> list[Sample]:
+        """Fill the tallies, and return the samples with the scenes that their pictures show."""
+        has_gains = not all(isinstance(model, Nothing) for model in self.models)
+        find_scenes = not test.has_scenes and (has_gains or self.by == "scene")
+
+        def work(sample: Sample) -> tuple[Scored, Signature | None]:
+            scored = self.scorer.score(sample)
+            return scored, signature(scored.truth) if find_scenes else None
+
+        signatures = []
+        for scored, found in parallel_map(work, test.samples, self.workers, "Scoring"):
+            signatures += [] if found is None else [found]
+            for tally, attempt in zip(tallies, scored.attempts, strict=True):
+                tally.add(scored, attempt)
+        return link_scenes(test.samples, signatures) if find_scenes else test.samples
+
+    def _seen(self, model: Model, test: TestSet) -> set[str]:
+        if ids := model.seen.among(test.samples, self.workspace, self.workers):
+            say(
+                f"Warning: {model.name} was trained on the scenes of {counted(len(ids), 'sample')} "
+                f"of {test.name}, such as {ids[0]}. Its scores there are too good; --json lists "
+                "them, and --ids leaves them out."
+            )
+        return set(ids)
+
+    def _setting(self, test: TestSet, samples: Sequence[Sample]) -> Setting:
+        notes = test.notes
+        panoramas = Counter(bool(facing(s)) for s in samples if s.metadata.projection == "equirect")
+        view = f"in the {VIEW_PX}×{VIEW_PX}, {VIEW_DEG}° view that faces the glass"
+        for has_pose, count in panoramas.items():
+            how = view if has_pose else "whole, since the glass's pose is not known"
+            notes.append(f"{counted(count, 'panorama')} scored {how}.")
+        given = self.config, self.split, self.protocol, self.metrics
+        groups = group_by(self.by, samples) if self.by else {}
+        return Setting(test.name, test.revision, *given, notes, test.left_out, self.by, groups)
+
+
+def _several(kind: str, given: Word | Sequence[Item]) -> Sequence[Word | Item]:
+    if not given:
+        raise UnglassError(f"Name at least one {kind}.")
+    return [given] if isinstance(given, str | os.PathLike) else given
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """Number the names that repeat, as two folders named `results` do."""
+    return [
+        f"{name} ({names[: index + 1].count(name)})" if names.count(name) > 1 else name
+        for index, name in enumerate(names)
+    ]
+
+
+def _refuse_faults(scorer: Scorer, samples: Sequence[Sample], workers: int | None) -> None:
+    def fault(sample: Sample) -> str | None:
+        try:
+            scorer.check(sample)
+        except UnglassError as error:
+            return str(error)
+        return None
+
+    if faults := [text for text in parallel_map(fault, samples, workers, "Checking") if text]:
+        rest = [f"… and {len(faults) - _LISTED:,} more"] * (len(faults) > _LISTED)
+        heading = (
+            f"{len(faults):,} of {counted(len(samples), 'sample')} cannot be scored, so none was. "
+            "Mend them, or choose the others with --ids or --split."
+        )
+        raise UnglassError("\n  ".join([heading, *faults[:_LISTED], *rest]))

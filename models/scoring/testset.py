@@ -1,0 +1,147 @@
+"""The samples of a DATA that are to be scored, and what a table must say of them."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+
+from ...core.errors import UnglassError
+from ...core.files import digest
+from ...core.words import Role
+from ...dataset.card import choose
+from ...dataset.hub.ids import HubId
+from ...dataset.ids import source_name
+from ...dataset.info import as_built
+from ...dataset.render import Config
+from ...dataset.resolve import Data, Source, locate, resolve
+from ...dataset.sample import LeftOut, Picture, Sample
+from ...dataset.splits import split_named
+from ...dataset.workspace import Workspace
+from ..names import Name, as_name, file_names, id_name
+
+MAX_IDS_BYTES = 100_000_000
+SCORED = (Role.BLENDED, Role.TRANSMISSION)
+
+
+@dataclass(frozen=True)
+class TestSet:
+    name: str  # It goes into tables that get published, so it holds no local path.
+    commit: str | None
+    samples: list[Sample]
+    left_out: list[LeftOut]
+    has_scenes: bool  # Its scenes were told from the pictures, and not only from folders.
+    in_split: int  # how many samples there were before any list of ids chose among them
+
+    @property
+    def revision(self) -> str:
+        """The Hub's commit, or else a fingerprint of every I and T, whatever their names."""
+        pairs = ("".join(s.pictures[role].digest for role in SCORED) for s in self.samples)
+        return self.commit or f"content-{digest(''.join(sorted(pairs)).encode())[:12]}"
+
+    @property
+    def notes(self) -> list[str]:
+        whys = Counter(item.why for item in self.left_out)
+        notes = [f"Not in the data: {count:,} ({why})." for why, count in whys.items()]
+        if len(self.samples) < self.in_split:
+            notes.append(f"A list of ids chose {len(self.samples):,} of {self.in_split:,} samples.")
+        return notes
+
+
+def open_test_set(
+    data: Data,
+    workspace: Workspace,
+    config: str,
+    split: str,
+    roles: str | None,
+    workers: int | None,
+) -> TestSet:
+    # Only the Hub gains from being told the split, and captures have none until they are built.
+    is_remote = isinstance(locate(data, workspace), HubId)
+    open_data = partial(resolve, workspace=workspace, config=config, roles=roles, workers=workers)
+    try:
+        source = as_built(open_data(data, split=split if is_remote else None), workspace)
+        samples = _in_split(source, split)
+    except UnglassError as error:
+        if f"has no split {split!r}" not in str(error):
+            raise
+        raise UnglassError(
+            f"{error} Name one with --split, or pass --split all; scores on what a model was "
+            "trained on say little."
+        ) from None
+    if source.kind == "captures":
+        samples = _rendered(samples, Config(config))
+    has_scenes = source.kind in ("built", "captures")
+    name = _public_name(source)
+    return TestSet(name, source.revision, samples, source.left_out, has_scenes, len(samples))
+
+
+def only_listed(sets: Sequence[TestSet], path: Path) -> list[TestSet]:
+    """Keep the samples that a file lists, by id or by the name of the blended file."""
+    owners: dict[Name, set[str]] = defaultdict(set)
+    samples = [sample for each in sets for sample in each.samples]
+    for sample in samples:
+        for name in file_names(sample):
+            owners[name].add(sample.id)
+    owners |= {id_name(sample): {sample.id} for sample in samples}
+    wanted: set[str] = set()
+    for number, word in _read_ids(path):
+        ids = owners.get(as_name(f"{word}.png")) or owners.get(as_name(word), set())
+        if len(ids) != 1:
+            raise UnglassError(
+                f"{path}, line {number}: {word[:200]!r} names {len(ids) or 'none'} of the samples "
+                f"in this split. Give one id a line, such as {min(ids, default=samples[0].id)}"
+                + ("." if ids else ", and --split all to look in every split.")
+            )
+        wanted |= ids
+    kept = [replace(each, samples=[s for s in each.samples if s.id in wanted]) for each in sets]
+    if empty := [each.name for each in kept if not each.samples]:
+        raise UnglassError(f"{path} lists no sample of {empty[0]}. Give one id a line.")
+    return kept
+
+
+def _read_ids(path: Path) -> list[tuple[int, str]]:
+    """Return the lines that say something, as typed or as a spreadsheet saves one column."""
+    if path.stat().st_size > MAX_IDS_BYTES:
+        raise UnglassError(f"{path} is over {MAX_IDS_BYTES // 10**6} MB. Give one id a line.")
+    try:
+        lines = [
+            line.strip().strip('",;').strip() for line in path.read_text("utf-8-sig").split("\n")
+        ]
+    except UnicodeDecodeError:
+        raise UnglassError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    words = [(number, line) for number, line in enumerate(lines, 1) if line and line[0] != "#"]
+    return words[1:] if words and words[0][1].lower() == "id" else words
+
+
+def _in_split(source: Source, split: str) -> list[Sample]:
+    parts = [{sample.split or "test", sample.metadata.subset} for sample in source.samples]
+    known = sorted({name for part in parts for name in part if name})
+    wanted = set(choose("split", split, known, source.name))
+    return [sample for sample, part in zip(source.samples, parts, strict=True) if wanted & part]
+
+
+def _rendered(samples: Sequence[Sample], config: Config) -> list[Sample]:
+    """Give captures the pictures that a build would, so that both give the same scores."""
+
+    @lru_cache(16)
+    def render(index: int) -> dict[Role, bytes]:
+        return config.render(samples[index])
+
+    def picture(index: int, role: Role) -> Picture:
+        origin = samples[index].pictures[role].origin
+        return Picture(f"{samples[index].id}/{role}", origin, lambda: render(index)[role])
+
+    return [
+        replace(sample, pictures={role: picture(index, role) for role in sample.pictures})
+        for index, sample in enumerate(samples)
+    ]
+
+
+def _public_name(source: Source) -> str:
+    if source.repo and source.revision:
+        return source.repo
+    path = Path(os.path.abspath(source.path))  # noqa: PTH100 (a link keeps the name that it has)
+    name = source_name(path)
+    return f"{source_name(path.parent)}/{name}" if split_named(name) else name
