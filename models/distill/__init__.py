@@ -1,0 +1,1 @@
+"""The thesis's network: a student that separates the layers, and teachers that guide it."""

@@ -1,0 +1,1 @@
+"""One trainer for every trainable method, and the data that it is fed."""

@@ -1,0 +1,132 @@
+"""What a run shows of itself: a progress bar or plain lines, and TensorBoard's log."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import cv2
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from torch.utils.tensorboard.writer import SummaryWriter
+
+from ...core.arrays import RGB
+from ...core.command import say
+from ..checkpoint import Scores
+from ..model import Prediction
+from .state import Record
+
+LOG_FOLDER = "tensorboard"
+_LINE_EVERY_S = 30
+_CURVE_POINTS = 10  # Losses are averaged over this many steps.
+_PICTURE_HEIGHT_PX = 192
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A run ends at whichever comes first, counted over all its sittings."""
+
+    steps: float = math.inf
+    seconds: float = math.inf
+
+    def is_spent(self, record: Record) -> bool:
+        return record.step >= self.steps or record.seconds >= self.seconds
+
+    def seconds_left(self, record: Record, seconds_a_step: float) -> float:
+        left = min((self.steps - record.step) * seconds_a_step, self.seconds - record.seconds)
+        return max(0, left)
+
+
+class Monitor:
+    """Shows nothing, as every process but the first should."""
+
+    def stepped(self, losses: Mapping[str, float]) -> None: ...
+
+    def validating(self, done: int, count: int) -> None: ...
+
+    def validated(self, scores: Scores, doing_nothing: Scores) -> None: ...
+
+    def sampled(self, number: int, blended: RGB, guess: Prediction, truth: RGB) -> None: ...
+
+    def saved(self) -> None: ...
+
+
+class _Visible(Monitor):
+    def __init__(self, record: Record, budget: Budget, bar: Progress, log: SummaryWriter) -> None:
+        self._record, self._budget, self._bar, self._log = record, budget, bar, log
+        self._task = bar.add_task("Starting", total=1)
+        self._start = record.step, record.seconds
+        self._losses: list[Mapping[str, float]] = []
+        self._line_at = -math.inf
+
+    def stepped(self, losses: Mapping[str, float]) -> None:
+        record, budget = self._record, self._budget
+        self._losses.append({"total": sum(losses.values()), **losses})
+        loss = np.mean([each["total"] for each in self._losses])
+        if record.step % _CURVE_POINTS == 0:
+            self._draw_losses()
+        # The pace is this sitting's, since an earlier one may have had another device.
+        pace = (record.seconds - self._start[1]) / (record.step - self._start[0])
+        left = timedelta(seconds=round(budget.seconds_left(record, max(pace, 1e-6))))
+        of = f" of {budget.steps:,}" if budget.steps < math.inf else ""
+        done = max(record.step / budget.steps, record.seconds / budget.seconds)
+        self._bar.update(self._task, completed=done)
+        self._show(f"Step {record.step:,}{of}, loss {loss:.4f}, {pace:.2f} s a step, {left} left")
+
+    def validating(self, done: int, count: int) -> None:
+        self._show(f"Step {self._record.step:,}, validating picture {done + 1} of {count}")
+
+    def validated(self, scores: Scores, doing_nothing: Scores) -> None:
+        self._draw_losses()
+        gain = scores.psnr - doing_nothing.psnr
+        self._draw("validation", {"psnr": scores.psnr, "ssim": scores.ssim, "psnr_gain": gain})
+        is_best = self._record.best is self._record.validations[-1]
+        say(
+            f"Step {self._record.step:,}: {scores} on validation, {gain:+.2f} dB on doing nothing"
+            + (", the best so far." if is_best else ".")
+        )
+
+    def sampled(self, number: int, blended: RGB, guess: Prediction, truth: RGB) -> None:
+        removed = cv2.subtract(blended, guess.transmission)
+        row = _side_by_side([blended, guess.transmission, truth, removed])
+        tag = f"blended, result, transmission, removed/{number}"
+        self._log.add_image(tag, row, self._record.step, dataformats="HWC")
+
+    def saved(self) -> None:
+        self._log.flush()
+
+    def _show(self, status: str) -> None:
+        self._bar.update(self._task, description=status)
+        if self._bar.disable and time.monotonic() - self._line_at >= _LINE_EVERY_S:
+            self._line_at = time.monotonic()
+            say(status)
+
+    def _draw_losses(self) -> None:
+        if losses := self._losses:
+            self._draw("loss", {k: float(np.mean([each[k] for each in losses])) for k in losses[0]})
+            losses.clear()
+
+    def _draw(self, group: str, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            self._log.add_scalar(f"{group}/{name}", value, self._record.step)
+
+
+@contextmanager
+def open_monitor(folder: Path, record: Record, budget: Budget) -> Iterator[Monitor]:
+    console = Console(stderr=True, soft_wrap=True)
+    columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}")
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    # `purge_step` hides what a killed run drew after its last save.
+    log = SummaryWriter(str(folder / LOG_FOLDER), purge_step=record.step + 1)
+    with bar, closing(log):
+        yield _Visible(record, budget, bar, log)
+
+
+def _side_by_side(pictures: Sequence[RGB]) -> RGB:
+    row = np.hstack(pictures)
+    width = max(1, round(row.shape[1] * _PICTURE_HEIGHT_PX / row.shape[0]))
+    return cv2.resize(row, (width, _PICTURE_HEIGHT_PX), interpolation=cv2.INTER_AREA)

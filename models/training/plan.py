@@ -1,0 +1,103 @@
+"""From a user's options to what a run is, and whether it is the run that already has that name."""
+
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from ...core.errors import UnglassError
+from ...core.files import safe_name
+from ..checkpoint import Config, Plan, Schedule
+from ..methods import Method, Preset
+
+
+def choose_preset(
+    method: Method, preset: str | Preset | None, start: Config | None, device: str
+) -> Preset:
+    """Return the preset that was asked for, or else the starting model's, or else the device's."""
+    if start and start.method != method.name:
+        raise UnglassError(f"--init names a {start.method} model. Name one of {method.name}.")
+    if not isinstance(preset, Preset):
+        name = preset or (start.preset if start else method.default_preset(device))
+        preset = method.presets[_one_of(method, "preset", name, method.presets)]
+    if start and start.network != preset.network:
+        raise UnglassError(
+            f"--init names a network ({start.preset}: {start.network}) that is not the preset's "
+            f"({preset.name}: {preset.network}). Leave out --preset, or name another model."
+        )
+    return preset
+
+
+def choose_ablation(method: Method, ablation: str | None) -> str | None:
+    if ablation is None:
+        return method.default_ablation
+    return _one_of(method, "ablation", ablation, method.ablations)
+
+
+def choose_schedule(preset: Preset, processes: int, **changes: float | None) -> Schedule:
+    schedule = replace(preset.schedule, **{k: v for k, v in changes.items() if v is not None})
+    if schedule.batch_size < processes:
+        raise UnglassError(
+            f"A batch of {schedule.batch_size} is too small to share among {processes} processes. "
+            f"Pass --batch-size {processes} or more."
+        )
+    return schedule
+
+
+def choose_name(name: str | None, method: Method, preset: Preset, ablation: str | None) -> str:
+    if name is None:
+        variant = "" if ablation == method.default_ablation else f"-{ablation}"
+        name = f"{method.name}-{preset.name}{variant}"
+    if not re.fullmatch(r"\w[\w.-]*", name) or name != safe_name(name):
+        raise UnglassError(
+            f"{name!r} cannot name a run. Use letters, digits, '-', '_' and '.', as in first-try."
+        )
+    return name
+
+
+def require_positive(**numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not 0 < number < math.inf:
+            raise UnglassError(f"--{name.replace('_', '-')} must be more than 0, not {number}.")
+
+
+def require_same(stored: Plan, asked: Plan, folder: Path) -> None:
+    if changes := differences(_facts(stored), _facts(asked)):
+        raise UnglassError(
+            f"The run {folder} was started with other settings: {'; '.join(changes)}. "
+            "Give the same ones to go on with it, or another --name to start anew."
+        )
+
+
+def differences(these: dict[str, Any], those: dict[str, Any], path: str = "") -> list[str]:
+    """Return phrases such as 'schedule batch_size 8, not 4'."""
+    phrases = []
+    for key in these | those:
+        this, that = these.get(key), those.get(key)
+        if isinstance(this, dict) and isinstance(that, dict):
+            phrases += differences(this, that, f"{path}{key} ")
+        elif this != that:
+            phrases.append(f"{path}{key} {_brief(this)}, not {_brief(that)}")
+    return phrases
+
+
+def _facts(plan: Plan) -> dict[str, Any]:
+    facts = asdict(plan) | {"schedule": asdict(plan.schedule)}
+    del facts["data_summary"], facts["started_from"]
+    return facts | {"--init weights": plan.started_from and plan.started_from.weights_digest}
+
+
+def _brief(value: object) -> str:
+    text = "none" if value is None else str(value)
+    return text if len(text) <= 200 else f"{text[:200]}…"
+
+
+def _one_of(method: Method, kind: str, word: str, known: Iterable[str]) -> str:
+    if (tidy := word.strip().lower()) not in known:
+        raise UnglassError(
+            f"{method.name} has no {kind} {word!r}. It has: {', '.join(known) or 'none'}."
+        )
+    return tidy

@@ -1,0 +1,200 @@
+"""`models train`: the one trainer, for every trainable method."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import torch
+from msgspec.structs import asdict
+
+from ...core.command import say
+from ...core.errors import UnglassError
+from ...core.files import exclusive, sweep_partials
+from ...core.words import counted
+from ...dataset.resolve import Data
+from ...dataset.workspace import Workspace
+from ..checkpoint import FILES, Config, Plan
+from ..load import Word, find_checkpoint
+from ..methods import Method, Preset, find_method
+from ..seen import Seen
+from ..trained import NotFiniteError, Trained, load_network
+from . import plan as planning
+from .data import TrainingData
+from .learner import Learner, Tensors
+from .loop import Loop
+from .machine import Machine, open_machine
+from .monitor import LOG_FOLDER, Budget, open_monitor
+from .state import STATE_FILE, Record, decode_state
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    config: Config
+    seconds: float
+    device: str
+    precision: str
+    is_main: bool  # Under torchrun, only the first process writes the run.
+
+
+def train(
+    method: str | Method,
+    data: Data | Sequence[Data] = (),
+    *,
+    photos: Data | Sequence[Data] = (),
+    recipe: str | None = None,
+    real_share: float | None = None,
+    apart_from: Data | Sequence[Data] = (),
+    config: str = "default",
+    roles: str | None = None,
+    init: Word | None = None,
+    name: str | None = None,
+    preset: str | Preset | None = None,
+    ablation: str | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+    batch_size: int | None = None,
+    crop_px: int | None = None,
+    learning_rate: float | None = None,
+    validate_every: int | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    workspace: Workspace | None = None,
+    workers: int | None = None,
+) -> Run:
+    """Train `method` on `data` and on blends of `photos`, or go on with the run `name`.
+
+    The budget is `steps` or `minutes`, whichever ends first, or else the preset's. It counts the
+    run's earlier sittings too. Whatever else is left out is the preset's.
+    """
+    changes = {
+        "batch_size": batch_size,
+        "crop_px": crop_px,
+        "learning_rate": learning_rate,
+        "validate_every": validate_every,
+    }
+    planning.require_positive(steps=steps, minutes=minutes, **changes)
+    workspace = workspace or Workspace()
+    method = method if isinstance(method, Method) else find_method(method)
+    ablation = planning.choose_ablation(method, ablation)
+    with open_machine(device, precision) as machine, ExitStack() as stack:
+        origin = find_checkpoint(init, workspace) if init else None
+        start, network = load_network(origin) if origin else (None, None)
+        preset = planning.choose_preset(method, preset, start, machine.device.type)
+        schedule = planning.choose_schedule(preset, machine.processes, **changes)
+        folder = workspace.runs / planning.choose_name(name, method, preset, ablation)
+        tell: Callable[[str], None] = say if machine.is_main else lambda _: None
+        tell(f"Training {method.name} on {machine}. Preset {preset.name}: {preset.about}.")
+        saved = _claim(folder, machine, stack)
+        with machine.accelerator.local_main_process_first():  # It fills the cache for the rest.
+            crops = TrainingData.open(
+                _listed(data),
+                _listed(photos) or None,
+                crop_px=schedule.crop_px,
+                seed=seed,
+                workspace=workspace,
+                recipe=recipe or preset.recipe,
+                real_share=preset.real_share if real_share is None else real_share,
+                config=config,
+                roles=roles,
+                apart_from=_listed(apart_from),
+                workers=workers,
+            )
+        plan = Plan(
+            method=method.name,
+            preset=preset.name,
+            ablation=ablation,
+            network=preset.network,
+            schedule=schedule,
+            seed=seed,
+            data=msgspec.json.decode(msgspec.json.encode(crops.description)),
+            data_summary=str(crops.description),
+            started_from=start,
+        )
+        record, tensors = saved or (Record(plan), {})
+        planning.require_same(record.plan, plan, folder)
+
+        torch.manual_seed(seed)
+        network = network or method.network(plan.network)
+        room = machine.crops_at_once(preset.training_bytes_per_px * schedule.crop_px**2)
+        learner = Learner(network, method.objective(network, ablation), schedule, machine, room)
+        seen = crops.seen | (Seen.read(origin) if origin else Seen())
+        model = Trained(folder.name, preset.name, seen, method, learner.averaged)
+        preset_steps = preset.steps(math.ceil(crops.epoch_size / schedule.batch_size))
+        loop = Loop(folder, record, crops, learner, model, machine, preset_steps)
+        if tensors:
+            loop.restore(tensors)
+            tensors.clear()  # The learner has its own copies.
+        budget = Budget(
+            steps or (math.inf if minutes else preset_steps), 60 * (minutes or math.inf)
+        )
+        tell(_introduction(loop, preset, budget))
+        if machine.is_main:
+            loop.monitor = stack.enter_context(open_monitor(folder, record, budget))
+        try:
+            result = loop.run(budget, workers)
+        except NotFiniteError:
+            raise NotFiniteError(_diverged(loop)) from None
+    return Run(
+        folder, result, record.seconds, machine.device.type, machine.precision, machine.is_main
+    )
+
+
+def _claim(folder: Path, machine: Machine, stack: ExitStack) -> tuple[Record, Tensors] | None:
+    """Hold the run for as long as `stack` is open, and return its last save, if it has one."""
+    path, state = folder / STATE_FILE, b""
+    if machine.is_main:
+        busy = f"The run {folder} is being trained already. Wait for that, or pass another --name."
+        stack.enter_context(exclusive(folder.with_name(f".{folder.name}.lock"), busy))
+        sweep_partials(folder)
+        if path.exists():
+            state = path.read_bytes() or b"empty"
+        elif any((folder / name).exists() for name in FILES):
+            raise UnglassError(
+                f"{folder} holds a model, but no {STATE_FILE} to go on from. "
+                f"Pass another --name, with --init {folder} to start from that model."
+            )
+    state = machine.from_main(state)
+    return decode_state(state, path) if state else None
+
+
+def _introduction(loop: Loop, preset: Preset, budget: Budget) -> str:
+    record, plan = loop.record, loop.record.plan
+    size = sum(weight.numel() for weight in loop.model.network.parameters())
+    changes = planning.differences(asdict(plan.schedule), asdict(preset.schedule))
+    if budget != Budget(loop.preset_steps):
+        changes.append(f"another budget than its {counted(loop.preset_steps, 'step')}")
+    variant = f", ablation {plan.ablation}" if plan.ablation else ""
+    lines = [
+        f"Network: {counted(size, 'parameter')}{variant}.",
+        f"Data: {plan.data_summary}",
+        f"This is not the preset's own schedule: {'; '.join(changes)}." if changes else "",
+        f"Doing nothing: {loop.doing_nothing} on "
+        f"{counted(len(loop.data.validation), 'validation picture')}.",
+        f"Curves and pictures: tensorboard --logdir {loop.folder / LOG_FOLDER}",
+    ]
+    if budget.is_spent(record):
+        lines.append(f"The budget is spent at step {record.step:,}. A larger one carries on.")
+    elif record.step:
+        lines.append(f"Going on from step {record.step:,}.")
+    return "\n".join(filter(None, lines))
+
+
+def _diverged(loop: Loop) -> str:
+    opening = f"Training diverged to NaN or infinity after step {loop.record.step:,}."
+    advice = "Start again with another --name, and a lower --learning-rate or --precision fp32"
+    if not (best := loop.record.best):
+        return f"{opening} That was before the first validation. {advice}."
+    return (
+        f"{opening} {loop.folder} keeps the last good checkpoint, whose best weights are from "
+        f"step {best.step:,}. {advice}; --init {loop.folder} starts from those weights."
+    )
+
+
+def _listed(data: Data | Sequence[Data]) -> list[Data]:
+    return [data] if isinstance(data, str | os.PathLike) else list(data)
