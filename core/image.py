@@ -3,12 +3,11 @@
 import io
 import os
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any, Self
+from typing import Self
 
 import cv2
 import numpy as np
@@ -30,6 +29,11 @@ PHOTO_SUFFIXES = RAW_SUFFIXES | {
 }
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND"}
+# On photos, one filter and run-length matching pack as well as the defaults, in an eighth the time.
+_PNG_OPTIONS = (
+    *(cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_RLE),
+    *(cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_PAETH),
+)
 _TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels. Reduce it first."
 
 pillow_heif.register_heif_opener()
@@ -168,18 +172,15 @@ def read_image(path: str | os.PathLike[str], max_size: int | None = None) -> RGB
 
 def encode_jpeg(image: Image.Image) -> bytes:
     """Encode at quality 95, without chroma subsampling."""
-    return _encode(image, "JPEG", quality=95, subsampling=0)
-
-
-def encode_png(image: Image.Image, profile: bytes | None = None) -> bytes:
-    # On photos, run-length matching packs about as well as the default and far faster.
-    return _encode(image, "PNG", icc_profile=profile, compress_level=1, compress_type=zlib.Z_RLE)
-
-
-def _encode(image: Image.Image, format: str, **options: Any) -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, format, **options)
+    image.save(buffer, "JPEG", quality=95, subsampling=0)
     return buffer.getvalue()
+
+
+def encode_png(image: RGB | Gray | Image.Image) -> bytes:
+    pixels = np.asarray(image)
+    pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return cv2.imencode(".png", pixels, _PNG_OPTIONS)[1].tobytes()
 
 
 def fit(size: Size, max_size: int | None) -> Size:

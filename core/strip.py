@@ -39,8 +39,7 @@ def stripped(photo: Photo, turns: int = 0) -> bytes:
     profile = header.profile
     if image.mode == "CMYK":  # PNG has no such mode.
         image, profile = Image.fromarray(np.rot90(photo.pixels(), turns)), None
-    image.info.clear()
-    return encode_png(image, profile)
+    return b"".join(_png(encode_png(image), None, profile))
 
 
 def with_xmp(data: bytes, xmp: bytes) -> bytes:

@@ -2,37 +2,28 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option, confirm
 
 from ..core.command import Json, MaxShift, Workers, WorkspaceOption, new_app, say, show
 from ..core.errors import UnglassError
 from ..core.words import MAX_SHIFT_PERCENT, SplitBy, counted
+from .console import (
+    DATA_HELP,
+    ConfigOption,
+    DataArgument,
+    RolesOption,
+    SplitOption,
+    listing,
+    tally,
+    tell_left_out,
+)
 from .workspace import Workspace
 
-if TYPE_CHECKING:
-    from .sample import LeftOut
-
 app = new_app("Build, audit and publish reflection datasets.\n\nExample: `dataset build nrd`")
-
-_DATA = "A dataset's name, folder or Hub id, a capture store, a published folder or zip, or a CSV."
-_LISTED = 20  # lines of one kind; --json has them all
-DataArgument = Annotated[str, Argument(metavar="DATA", help=_DATA)]
-ConfigOption = Annotated[str, Option(help="Which config of DATA to read: `default` or `full`.")]
-SplitOption = Annotated[
-    str | None, Option(metavar="NAME", help="Read only this split of DATA.", show_default="all")
-]
-RolesOption = Annotated[
-    str | None,
-    Option(
-        metavar="ROLE=NAME,…",
-        help="Name another maker's columns or folders: `blended=input,transmission=gt`.",
-    ),
-]
 
 
 @app.command()
@@ -40,7 +31,9 @@ def build(
     name: Annotated[str, Argument(help="The dataset's name in the workspace.")],
     sources: Annotated[
         list[str] | None,
-        Option("--from", metavar="DATA", help=f"{_DATA} Repeatable.", show_default="the captures"),
+        Option(
+            "--from", metavar="DATA", help=f"{DATA_HELP} Repeatable.", show_default="the captures"
+        ),
     ] = None,
     keep_flagged: Annotated[
         bool, Option("--keep-flagged", help="Also keep captures that failed a check.")
@@ -84,9 +77,9 @@ def build(
         max_size=max_size,
         workers=workers,
     )
-    _tell_left_out(built.left_out)
+    tell_left_out(built.left_out)
     if built.incomplete:
-        say(_listing("Kept without one of their pictures:", [i.detail for i in built.incomplete]))
+        say(listing("Kept without one of their pictures:", [i.detail for i in built.incomplete]))
     if built.flagged:
         say(f"Kept {counted(built.flagged, 'sample')} with errors. See `dataset audit {name}`.")
     if built.leaked_scenes:
@@ -94,7 +87,7 @@ def build(
     if built.empty_splits:
         say(f"No {split_by} fell in {' or '.join(built.empty_splits)}, which gets no file.")
     text = (
-        f"Built {built.path}: {counted(built.count, 'sample')} ({_tally(built.splits)}).\n"
+        f"Built {built.path}: {counted(built.count, 'sample')} ({tally(built.splits)}).\n"
         f"Wrote {counted(built.shards_written, 'shard')} and reused {built.shards_reused}.\n"
         f"Open it with datasets.load_dataset({built.path.as_posix()!r}), or run `dataset push`."
     )
@@ -191,10 +184,10 @@ def pull(
         roles=roles,
         workers=workers,
     )
-    _tell_left_out(pulled.left_out)
+    tell_left_out(pulled.left_out)
     text = (
         f"Pulled {pulled.repo}@{pulled.commit[:7]} into {pulled.path}: "
-        f"{counted(pulled.count, 'sample')} ({_tally(pulled.splits)})."
+        f"{counted(pulled.count, 'sample')} ({tally(pulled.splits)})."
     )
     show({"count": pulled.count, **asdict(pulled)}, text, as_json)
 
@@ -245,14 +238,14 @@ def audit(
         codes = (
             {f.code for f in s.report.findings if f.severity == severity} for s in result.samples
         )
-        if tally := Counter(code for found in codes for code in found):
-            lines.append(f"{severity.capitalize()}s: {_tally(dict(tally.most_common()))}")
+        if counts := Counter(code for found in codes for code in found):
+            lines.append(f"{severity.capitalize()}s: {tally(dict(counts.most_common()))}")
     if faulty:
         faults = [f"{s.id}: {', '.join(f.code for f in s.report.errors)}" for s in faulty]
-        lines.append(_listing("Samples with errors:", faults))
+        lines.append(listing("Samples with errors:", faults))
     if result.findings:
         across = [f"{f.severity}: {f.code}: {f.message}" for f in result.findings]
-        lines.append(_listing("Across the dataset:", across))
+        lines.append(listing("Across the dataset:", across))
     show(result.to_json(), "\n".join(lines), as_json)
     raise Exit(0 if result.ok else 1)
 
@@ -260,7 +253,7 @@ def audit(
 @app.command()
 def info(
     data: Annotated[
-        str | None, Argument(metavar="[DATA]", help=_DATA, show_default="what was built last")
+        str | None, Argument(metavar="[DATA]", help=DATA_HELP, show_default="what was built last")
     ] = None,
     config: ConfigOption = "default",
     split: SplitOption = None,
@@ -277,9 +270,9 @@ def info(
     summary = dataset_info(
         data, workspace=Workspace(workspace), config=config, split=split, roles=roles
     )
-    _tell_left_out(summary["left_out"])
+    tell_left_out(summary["left_out"])
     rows = {
-        key: _tally(value)
+        key: tally(value)
         if isinstance(value, dict)
         else ", ".join(value)
         if key == "configs"
@@ -312,20 +305,5 @@ def export(
     done = export_dataset(
         data, layout, out, workspace=home, config=config, split=split, roles=roles, workers=workers
     )
-    _tell_left_out(done.left_out)
+    tell_left_out(done.left_out)
     show(asdict(done), f"Wrote {counted(done.count, 'sample')} to {done.path}.", as_json)
-
-
-def _tell_left_out(items: Sequence["LeftOut"]) -> None:
-    for why in dict.fromkeys(item.why for item in items):
-        lines = [f"{item.id} {item.detail}".rstrip() for item in items if item.why == why]
-        say(_listing(f"Left out {len(lines):,} ({why}):", lines))
-
-
-def _listing(heading: str, lines: list[str]) -> str:
-    rest = [f"… and {len(lines) - _LISTED:,} more; --json lists them all"] * (len(lines) > _LISTED)
-    return "\n  ".join([heading, *lines[:_LISTED], *rest])
-
-
-def _tally(counts: dict[Any, Any]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.items())

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PIL import Image
-
 from ..core import files
 from ..core.colour import is_srgb
 from ..core.errors import UnglassError, UnreadableImageError
@@ -81,7 +79,7 @@ def _write(
         photos = {role: Photo(sample.id, data) for role, data in config.render(sample).items()}
         formats = {_plain_format(photo) for photo in photos.values()}
         if len(formats) > 1 or None in formats:
-            as_png = {r: encode_png(Image.fromarray(photo.pixels())) for r, photo in photos.items()}
+            as_png = {r: encode_png(photo.pixels()) for r, photo in photos.items()}
             photos = {role: Photo(sample.id, data) for role, data in as_png.items()}
     except UnreadableImageError as error:
         return LeftOut(sample.id, "unreadable", str(error))

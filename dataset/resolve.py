@@ -50,7 +50,7 @@ def resolve(
     Pictures are not read yet. A sample has a split only if its source gave it one. `roles`, as in
     `blended=input,transmission=gt`, names another maker's columns or folders.
     """
-    place, named = _locate(data, workspace or Workspace()), parse_roles(roles) if roles else None
+    place, named = locate(data, workspace or Workspace()), parse_roles(roles) if roles else None
     if config == "all":
         raise UnglassError("Only `dataset pull` takes all configs. Choose one, such as default.")
     if isinstance(place, HubId):
@@ -76,7 +76,7 @@ def resolve(
     return replace(source, samples=samples)
 
 
-def _locate(data: Data, workspace: Workspace) -> Path | HubId:
+def locate(data: Data, workspace: Workspace) -> Path | HubId:
     word, path = os.fspath(data), Path(data).expanduser()
     named, id = workspace.datasets / word, HubId.match(data) if isinstance(data, str) else None
     if id and (id.is_explicit or not (path.exists() or _is_mistyped(path))):

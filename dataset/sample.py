@@ -126,6 +126,7 @@ class LeftOut:
             "discarded": "discarded; restore in `capture review`",
             "simulated": "simulated, and never put beside real ones",
             "unreadable": "a file is missing or cannot be read",
+            "tiny": "too small to blend",
             "unpaired": "its name gives it no role in a sample",
             "packed": "an archive within the data; unpack it",
             "repeated": "in two of the sources, and kept once",

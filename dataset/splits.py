@@ -48,8 +48,8 @@ def parse_shares(text: str) -> dict[str, int]:
 
 
 def split_of(key: str, shares: dict[str, int]) -> str:
-    percentile = int(digest(key.encode()), 16) % 100
-    return list(shares)[bisect(list(accumulate(shares.values())), percentile)]
+    place = int(digest(key.encode()), 16) % sum(shares.values())
+    return list(shares)[bisect(list(accumulate(shares.values())), place)]
 
 
 def assign_splits(

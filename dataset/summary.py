@@ -63,8 +63,10 @@ def summarise(stored: Iterable[tuple[Sample, Entry]]) -> dict[str, Any]:
         for label in _labels(sample):
             labels[label][split] += 1
         scores[split].extend(entry.scores or ())
-        flags.update(simulated=metadata.simulated, accepted=metadata.accepted)
-        flags.update(panoramas=bool(sample.pose), failed=not sample.report.ok)
+        flags["simulated"] += metadata.simulated
+        flags["accepted"] += metadata.accepted
+        flags["panoramas"] += bool(sample.pose)
+        flags["failed"] += not sample.report.ok
         places.add((sample.scene, split))
         shifts += [sample.report.shift_px] if sample.report.shift_px is not None else []
     counts: dict[str, dict[str, dict[str, int]]] = {}

@@ -30,6 +30,7 @@ class Written:
     splits: dict[str, int]
     shards_written: int
     shards_reused: int
+    sheet: Path | None
 
     @property
     def count(self) -> int:
@@ -81,7 +82,9 @@ def write_shards(
         facts |= summarise(chain(head, stored)) | {"sheet": sheet, "copy_of": None}
         switch_to(replace(Card.read(folder), shards=paths).summed_up(**facts), folder)
     counts = {name: split.count for name, split in facts["splits"].items()}
-    return Written(folder, counts, len(absent), len(shards) - len(absent))
+    return Written(
+        folder, counts, len(absent), len(shards) - len(absent), folder / sheet if sheet else None
+    )
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def test_it_is_made_from_the_data(workspace, load):
 
     sheet = Card.read(card.parent).summary.sheet
     assert f"]({sheet})" in text
-    first_cell = Image.open(card.with_name(sheet)).crop((6, 6, 206, 156)).resize((16, 12))
+    first_cell = Image.open(card.with_name(sheet)).crop((6, 6, 230, 174)).resize((16, 12))
     assert min(difference(first_cell, row["blended"].resize((16, 12))) for row in rows) < 4
 
 

@@ -1,0 +1,173 @@
+"""`synth calibrate`: the `physical` recipe's ranges, fitted to real pairs.
+
+A measure of a blend is not the parameter that made it: a photo has a blur and a colour of its own.
+So blends are made and measured as the real pairs are, and the ranges moved by what differs.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from scipy.stats import wasserstein_distance
+
+from ..core.errors import UnglassError
+from ..core.files import write_bytes
+from ..core.image import Photo
+from ..core.parallel import parallel_map
+from ..core.report import Code
+from ..core.words import Role, counted
+from ..dataset.examine import recall
+from ..dataset.info import as_built
+from ..dataset.render import Config
+from ..dataset.resolve import Data, resolve
+from ..dataset.sample import Sample
+from ..dataset.workspace import Workspace
+from .blends import Blends
+from .photos import Source
+from .plot import plot_traits
+from .recipes.physical import PHYSICAL
+from .traits import SIZE_PX, TRAITS, measure_traits
+
+MIN_PAIRS = 5
+Traits = dict[str, list[float]]  # each one's values, over the pictures that show it
+
+_LEVELS = np.linspace(0.02, 0.98, 11)  # One freak pair must not set the end of a range.
+_ROUNDS = 4
+_MAX_PAIRS = 1000
+_NO_TRUTH = {Code.SWAPPED, Code.DIFFERENT_SCENE, Code.DUPLICATE}
+_HEADER = """\
+# The `physical` recipe, fitted to {pairs}. Use it with `synth blend --recipe`.
+# A list holds evenly spaced quantiles. Ranges that are not here keep their defaults.
+"""
+
+
+@dataclass(frozen=True)
+class Match:
+    real: float  # the median
+    synthetic: float
+    distance: float  # Wasserstein's, between the two
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    path: Path
+    plot: Path
+    count: int  # of the pairs that were measured
+    skipped: int  # those without a T that can be aligned
+    on_test: bool  # They are of a test split, so a model that trains on the recipe has seen it.
+    ranges: Traits
+    traits: dict[str, Match]
+
+
+def calibrate(
+    data: Data,
+    out: Data,
+    *,
+    photos: Sequence[Data] = (),
+    count: int = 150,
+    workspace: Workspace | None = None,
+    config: str = "default",
+    split: str | None = None,
+    roles: str | None = None,
+    workers: int | None = None,
+) -> Calibrated:
+    """Write the recipe `out`, and a plot beside it. `count` blends are measured in each round.
+
+    They are made from `photos`, by default the transmissions of `data`. Unless `split` asks for
+    it, a test split is read only where there is no other.
+    """
+    workspace, path = workspace or Workspace(), Path(out).expanduser()
+    plot = path.with_name(f"{path.name}.png")
+    if path.suffix.lower() != ".toml" or path.is_dir():
+        raise UnglassError(f"{out} cannot name a recipe file. End it in .toml, as in glass.toml.")
+    if path.exists() and not path.read_bytes().startswith(_HEADER[:30].encode()):
+        raise UnglassError(f"{out} exists, and is not from `synth calibrate`. Choose another name.")
+    source = resolve(
+        data, workspace=workspace, config=config, split=split, roles=roles, workers=workers
+    )
+    samples = as_built(source, workspace).samples
+    samples = samples if split else [s for s in samples if s.split != "test"] or samples
+    samples = samples[:: -(-len(samples) // _MAX_PAIRS)]
+    measured = measure_real(samples, workspace, workers)
+    usable = [sample for sample, traits in zip(samples, measured, strict=True) if traits]
+    if len(usable) < MIN_PAIRS:
+        raise UnglassError(
+            f"{source.name} has {counted(len(usable), 'flat pair')} whose I and T can be aligned, "
+            f"and a fit needs {MIN_PAIRS}. See `dataset audit`."
+        )
+    own = [Source(sample.pictures[Role.TRANSMISSION]) for sample in usable]
+    blends = Blends(
+        photos or own, size=SIZE_PX, splits="train", workspace=workspace, workers=workers
+    )
+    real = gather(measured)
+    ranges = fit_ranges(real, blends, count, workers)
+    # On other blends than the fit saw.
+    made = measure_blends(
+        blends.with_recipe({"physical": ranges}), range(count, 2 * count), workers
+    )
+    lines = (f"{name} = {json.dumps(values)}\n" for name, values in ranges.items())
+    header = _HEADER.format(pairs=counted(len(usable), "real pair"))
+    write_bytes(plot, plot_traits(real, made))
+    write_bytes(path, "".join([header, "[physical]\n", *lines]).encode())
+    matches = {
+        name: Match(median(values), median(made[name]), wasserstein_distance(values, made[name]))
+        for name, values in real.items()
+        if name in made
+    }
+    on_test = any(sample.split == "test" for sample in usable)
+    return Calibrated(path, plot, len(usable), len(samples) - len(usable), on_test, ranges, matches)
+
+
+def fit_ranges(real: Traits, blends: Blends, count: int, workers: int | None = None) -> Traits:
+    """Return quantiles under which `blends` measure as the real pairs do."""
+    goals = {name: np.quantile(v, _LEVELS) for name, v in real.items() if len(v) >= MIN_PAIRS}
+    ranges = {name: _held(name, goal) for name, goal in goals.items()}
+    for _ in range(_ROUNDS):
+        made = measure_blends(blends.with_recipe({"physical": ranges}), range(count), workers)
+        # A ghost that is found at all is found where it is, so its range needs no moving.
+        for name in goals.keys() & made.keys() - {"ghost_percent"}:
+            ranges[name] = _held(
+                name, ranges[name] + goals[name] - np.quantile(made[name], _LEVELS)
+            )
+    return ranges
+
+
+def measure_real(
+    samples: Sequence[Sample], workspace: Workspace, workers: int | None = None
+) -> list[dict[str, float]]:
+    """Return each sample's traits: none for one whose T cannot be laid over its I."""
+    return list(parallel_map(partial(_real_traits, workspace), samples, workers, "Measuring"))
+
+
+def measure_blends(blends: Blends, indices: range, workers: int | None = None) -> Traits:
+    def traits(index: int) -> dict[str, float]:
+        blend = blends.draw(index)
+        return measure_traits(blend.blended, blend.transmission)
+
+    return gather(list(parallel_map(traits, indices, workers, "Fitting")))
+
+
+def gather(measured: Sequence[dict[str, float]]) -> Traits:
+    found = {name: [traits[name] for traits in measured if name in traits] for name in TRAITS}
+    return {name: values for name, values in found.items() if values}
+
+
+def _real_traits(workspace: Workspace, sample: Sample) -> dict[str, float]:
+    if sample.metadata.projection != "flat":
+        return {}
+    sample = recall(sample, workspace)[0]
+    if not sample.report.matrix or _NO_TRUTH & {finding.code for finding in sample.report.errors}:
+        return {}
+    files = Config(max_size=SIZE_PX, align=True).render(sample)
+    return measure_traits(*(Photo(r, files[r]).pixels() for r in (Role.BLENDED, Role.TRANSMISSION)))
+
+
+def _held(name: str, quantiles: Iterable[float]) -> list[float]:
+    values: list[float] = (
+        np.clip(sorted(quantiles), *PHYSICAL.ranges[name].limits).round(3).tolist()
+    )
+    return values
