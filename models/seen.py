@@ -33,6 +33,7 @@ _MIN_CODES = 50
 _NEAR_BITS = 40
 _MIN_TWINS = 20  # Two views of a scene seldom have under 24, which shared props can reach too.
 _MIN_TWINS_OF_FEW = 10
+_MIN_VOTES = 4
 _CANDIDATES = 6
 
 
@@ -123,7 +124,8 @@ class _Index:
             rows = order.take(keys.searchsorted(wanted) - [[0], [1]], mode="clip")
             twins.append(rows[np.bitwise_count(self._words[rows] ^ words).sum(2) <= _NEAR_BITS])
         owners, votes = np.unique_counts(self._owner[np.unique(np.concatenate(twins))])
-        return owners[np.argsort(-votes, kind="stable")[:_CANDIDATES]]
+        best = np.argsort(-votes, kind="stable")[:_CANDIDATES]
+        return owners[best[votes[best] >= _MIN_VOTES]]
 
 
 def _alike(known: Array, codes: Array) -> bool:

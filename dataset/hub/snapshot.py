@@ -8,11 +8,12 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from huggingface_hub import HfApi, RepoFile, constants
+import pyarrow.parquet as pq
+from huggingface_hub import HfApi, HfFileSystem, RepoFile, constants
 
 from ...core.command import say
 from ...core.errors import UnglassError
-from ...core.files import cached, safe_name, write_bytes
+from ...core.files import cached, digest, safe_name, write_bytes
 from ...core.image import PHOTO_SUFFIXES
 from ..card import CARD, Card, choose
 from ..manifest import EXPORT_MANIFEST
@@ -70,6 +71,23 @@ class Snapshot:
             return Path(self._ask(lambda: self._api.hf_hub_download(self.repo, path, **options)))
 
         return transfer(download, paths, _CONNECTIONS, "Downloading")
+
+    def column(self, paths: Sequence[str], name: str) -> list[str]:
+        """Return a text column of some Parquet files, and leave their pictures on the Hub."""
+        system = HfFileSystem(skip_instance_cache=True)
+
+        def read(path: str) -> bytes:
+            address = f"datasets/{self.repo}@{self.commit}/{path}"
+            with system.open(address, "rb", cache_type="none") as file:
+                table = pq.ParquetFile(file).read([name], use_threads=False)
+            return json.dumps(table[name].to_pylist()).encode()
+
+        def values(path: str) -> Any:
+            note = self._notes / "columns" / digest(f"{self.commit}/{path}/{name}".encode())
+            return json.loads(cached(note, lambda: self._ask(lambda: read(path))))
+
+        parts = transfer(values, paths, _CONNECTIONS, "Reading")
+        return [value for part in parts for value in part]
 
     def tree(self, config: str, split: str | None) -> Tree:
         """Fetch what may hold samples of another maker's dataset. Archives count as folders."""
