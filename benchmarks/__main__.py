@@ -14,6 +14,7 @@ NAMES = (
     "faces",
     "card",
     "live",
+    "training",
 )
 
 import_module("benchmarks.harness")
