@@ -7,6 +7,7 @@ NAMES = (
     "verdict",
     "pack",
     "metrics",
+    "scoring",
     "alignment",
     "faults",
     "audit",
