@@ -33,7 +33,6 @@ _MIN_CODES = 50
 _NEAR_BITS = 40
 _MIN_TWINS = 20  # Two views of a scene seldom have under 24, which shared props can reach too.
 _MIN_TWINS_OF_FEW = 10
-_MIN_VOTES = 4
 _CANDIDATES = 6
 
 
@@ -124,8 +123,7 @@ class _Index:
             rows = order.take(keys.searchsorted(wanted) - [[0], [1]], mode="clip")
             twins.append(rows[np.bitwise_count(self._words[rows] ^ words).sum(2) <= _NEAR_BITS])
         owners, votes = np.unique_counts(self._owner[np.unique(np.concatenate(twins))])
-        best = np.argsort(-votes, kind="stable")[:_CANDIDATES]
-        return owners[best[votes[best] >= _MIN_VOTES]]
+        return owners[np.argsort(-votes, kind="stable")[:_CANDIDATES]]
 
 
 def _alike(known: Array, codes: Array) -> bool:

@@ -1,4 +1,4 @@
-"""What a workspace remembers of one dataset's pushes and pulls. It never leaves the machine."""
+"""What a workspace remembers of one repository's pushes and pulls. It never leaves the machine."""
 
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
@@ -37,6 +37,13 @@ class Ledger:
         """Remember what these shards hold, for after a build has replaced them."""
         for path in paths:
             cached(self._note(path), "\n".join(self.samples(path)).encode)
+
+    def has_weights(self, content: str) -> bool:
+        """Tell whether a model's weights, by the Hub's id for them, were pushed from here."""
+        return (self._cards / safe_name(content)).exists()
+
+    def note_weights(self, content: str) -> None:
+        write_bytes(self._cards / content, b"")
 
     def _note(self, path: str) -> Path:
         return self.root / "samples" / PurePosixPath(path).stem

@@ -16,7 +16,7 @@ from ..writer import holding
 from .client import ask
 from .history import History, read_history, unused
 from .ledger import Ledger
-from .remote import Remote
+from .remote import Remote, licence_id, no_licence
 
 MAX_FILES = 25_000  # The Hub takes no more in one commit.
 
@@ -82,7 +82,7 @@ class _Push:
         self, folder: Path, remote: Remote, public: bool, license: str | None, over: str | None
     ) -> None:
         self.folder, self.remote, self.public, self.over = folder, remote, public, over
-        self.license = license and "-".join(license.lower().split())
+        self.license = licence_id(license)
         self.ledger, self.built = Ledger(folder, remote.repo), Card.read(folder)
         if not (self.built.summary and self.built.shards):
             raise UnglassError(f"{folder / CARD} lists no shards. Build it again.")
@@ -160,10 +160,8 @@ class _Push:
 
     def _look(self) -> None:
         """Read the Hub's head, and work out the card that may follow it."""
-        repo, self.head = self.remote.repo, self.remote.head()
-        if self.head.is_public and not self.public:
-            raise UnglassError(f"{repo} is public. Pass --public to push to it, or another --repo.")
-        card = self.built if self._may_replace() else self._merged()
+        repo, self.head = self.remote.repo, self.remote.head_for(self.public)
+        card = self.built if self.head.is_named(self.over) else self._merged()
         theirs = self.head.card.summary
         year = theirs.year if theirs and theirs.year else date.today().year
         header = card.header | ({"license": self.license} if self.license else {})
@@ -172,15 +170,7 @@ class _Push:
             self.card = self.card.summed_up(copy_of=self.last_repo)
         self.text = self.card.encode(self.folder.name)
         if self.public and not header.get("license"):
-            raise UnglassError(
-                "A public dataset needs a licence. Choose one from hf.co/docs/hub/"
-                "repositories-licenses, and pass it as in --license cc-by-4.0."
-            )
-
-    def _may_replace(self) -> bool:
-        return bool(
-            self.over and len(self.over) > 6 and str(self.head.commit).startswith(self.over)
-        )
+            raise no_licence("dataset")
 
     def _merged(self) -> Card:
         """Return the built card with what was written on the Hub, unless the data there changed."""

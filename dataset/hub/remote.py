@@ -39,6 +39,20 @@ class Head:
     text: bytes = b""
     card: Card = field(default_factory=Card)
 
+    def is_named(self, commit: str | None) -> bool:
+        return bool(commit and len(commit) > 6 and str(self.commit).startswith(commit))
+
+
+def licence_id(typed: str | None) -> str | None:
+    return typed and "-".join(typed.lower().split())
+
+
+def no_licence(kind: Kind) -> UnglassError:
+    return UnglassError(
+        f"A public {kind} needs a licence. Choose one from hf.co/docs/hub/"
+        "repositories-licenses, and pass it as in --license cc-by-4.0."
+    )
+
 
 def user_name() -> str:
     """Return whose token this machine has, if it may write."""
@@ -79,6 +93,19 @@ class Remote:
             return Head()
         now = Snapshot(HubId(self.repo, found.sha, kind=self.kind))
         return Head(found.sha, not found.private, now.paths, now.text, now.card)
+
+    def head_for(self, public: bool) -> Head:
+        """Return the head that a push would follow. A private push never goes to the public."""
+        if (head := self.head()).is_public and not public:
+            raise UnglassError(
+                f"{self.repo} is public. Pass --public to push to it, or another --repo."
+            )
+        return head
+
+    def read(self, head: Head, path: str) -> bytes | None:
+        if path not in head.paths:
+            return None
+        return Snapshot(HubId(self.repo, head.commit, kind=self.kind)).fetch([path])[0].read_bytes()
 
     def tags(self) -> dict[str, str]:
         refs = self._ask(lambda: self._api.list_repo_refs(self.repo, **self._type))

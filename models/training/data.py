@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any, NamedTuple, Self
 
+import msgspec
 import numpy as np
 
 from ...core.arrays import RGB, Array, size_of
 from ...core.errors import UnglassError, UnreadableImageError
+from ...core.files import cached, digest
 from ...core.image import fit, resize
 from ...core.parallel import parallel_map
 from ...core.scenes import Signature
@@ -195,7 +198,10 @@ def _blends_without(
     """Return blends of the photos that show no barred scene, and the number of other photos."""
     blends = make(photos)
     samples = [Sample(p.picture.digest, {Role.TRANSMISSION: p.picture}) for p in blends.photos]
-    leaks = set(barred.among(samples, workspace, workers))
+    key = digest(msgspec.msgpack.encode([version("unglass"), barred, [s.id for s in samples]]))
+    note = workspace.cache / "leaks" / key
+    found = cached(note, lambda: " ".join(barred.among(samples, workspace, workers)).encode())
+    leaks = set(found.decode().split())
     kept = [photo for photo in blends.photos if photo.picture.digest not in leaks]
     skipped = len(blends.skipped) + len(leaks)
     blends = make(kept) if leaks and kept else blends
