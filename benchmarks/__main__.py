@@ -15,6 +15,8 @@ NAMES = (
     "faces",
     "card",
     "live",
+    "blend",
+    "calibration",
     "training",
 )
 

@@ -42,12 +42,12 @@ class Pair:
 
 
 @cache
-def pairs():
-    """Return this half. A scene with any of its pairs in `TUNING` is there as a whole."""
+def pairs(half=HALF):
+    """Return one half. A scene with any of its pairs in `TUNING` is there as a whole."""
     if not (DATA / "sir2").is_dir():
         sys.exit("Set UNGLASS_BENCH_DATA to a folder that holds sir2/, berkeley/ and photos/.")
     samples = [s for name in ("berkeley", "sir2") for s in resolve(DATA / name).samples]
     samples = link_scenes(samples, [signature_of(sample.view) for sample in samples])
     every = [Pair(sample, sample.metadata.subset or "berkeley") for sample in samples]
     tuned = {p.sample.scene for p in every if p.sample.id.split("-")[2] in TUNING[p.part].split()}
-    return [pair for pair in every if (pair.sample.scene in tuned) == (HALF == "tuning")]
+    return [pair for pair in every if (pair.sample.scene in tuned) == (half == "tuning")]

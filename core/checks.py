@@ -69,9 +69,9 @@ def write_motion_mask(report: Report, path: FilePath) -> None:
     """Write a PNG as large as I, white where something moved. No file is overwritten."""
     if Path(path).exists():
         raise UnglassError(f"{path} exists already. Choose a new name for the mask.")
-    mask = Image.new("1", (report.width_px or 1, report.height_px or 1))
+    mask = Image.new("L", (report.width_px or 1, report.height_px or 1))
     for outline in report.motion_outlines:
-        ImageDraw.Draw(mask).polygon(outline, fill=1)
+        ImageDraw.Draw(mask).polygon(outline, fill=255)
     write_bytes(Path(path), encode_png(mask))
 
 

@@ -28,7 +28,11 @@ RolesOption = Annotated[
 
 def tell_left_out(items: Sequence["LeftOut"]) -> None:
     for why in dict.fromkeys(item.why for item in items):
-        lines = [f"{item.id} {item.detail}".rstrip() for item in items if item.why == why]
+        lines = [
+            f"{item.id} {item.detail.removeprefix(f'{item.id} ')}".rstrip()
+            for item in items
+            if item.why == why
+        ]
         say(listing(f"Left out {len(lines):,} ({why}):", lines))
 
 

@@ -18,6 +18,7 @@ from .manifest import EXPORT_MANIFEST, format_manifest
 from .render import Config
 from .resolve import Data, resolve
 from .sample import LeftOut, Sample
+from .schema import MASK
 from .workspace import Workspace
 
 
@@ -70,7 +71,7 @@ def export_dataset(
 
 def _write(
     folder: Path, layout: Layout, config: Config, sample: Sample
-) -> tuple[Sample, dict[Role, str]] | LeftOut:
+) -> tuple[Sample, dict[str, str]] | LeftOut:
     # Other trainers pair files by their place in a sorted list, which one gap would throw off.
     lost = [f for f in sample.report.findings if f.is_fatal and f.role is not Role.REFLECTION]
     if gaps := [finding.message for finding in lost]:
@@ -83,11 +84,14 @@ def _write(
             photos = {role: Photo(sample.id, data) for role, data in as_png.items()}
     except UnreadableImageError as error:
         return LeftOut(sample.id, "unreadable", str(error))
-    paths = {}
+    paths: dict[str, str] = {}
     for role, photo in photos.items():
         suffix = ".jpg" if photo.header.format == "JPEG" else ".png"
         paths[role] = "/".join(filter(None, [sample.split, layout.write(sample.id, role) + suffix]))
         files.write_bytes(folder / paths[role], photo.data)
+    if mask := config.mask(sample):
+        paths[MASK] = "/".join(filter(None, [sample.split, MASK, f"{sample.id}.png"]))
+        files.write_bytes(folder / paths[MASK], mask)
     return sample, paths
 
 

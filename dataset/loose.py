@@ -14,7 +14,7 @@ from .published import read_published
 from .roles import EXAMPLE, Roles
 from .sample import LeftOut, Sample
 from .tables import read_tables
-from .tree import Tree
+from .tree import Tree, tidy_path
 
 
 class UnrecognisedError(UnglassError):
@@ -61,5 +61,8 @@ def _as_exported(samples: list[Sample], tree: Tree) -> list[Sample]:
         blended = sample.pictures.get(Role.BLENDED)
         if blended and (known := listed.get(Path(blended.name))):
             gaps = Report(tuple(f for f in sample.report.findings if f.role in known.pictures))
-            samples[index] = replace(sample, id=known.id, metadata=known.metadata, report=gaps)
+            mask = known.mask and tree.get(tidy_path(known.mask.origin))
+            samples[index] = replace(
+                sample, id=known.id, metadata=known.metadata, report=gaps, mask=mask
+            )
     return samples

@@ -4,21 +4,26 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import asdict
 
 from ..core.errors import UnglassError
 from ..core.words import Role, printable
 from .ids import source_name, unique_ids
 from .sample import Metadata, Picture, Sample
+from .schema import IMAGES, MASK
 from .splits import SPLITS, split_named
 from .tree import file_picture, tidy_path
 from .triplet import parse_glass_mm
 
 EXPORT_MANIFEST = "unglass.csv"
 MAX_MANIFEST_BYTES = 200_000_000
-_TEXTS = ("scene", "location", "source", "subset", "reflection_kind")
-_COLUMNS = ("id", *Role, "split", *_TEXTS, "glass_mm", "simulated")
+_TEXTS = ("scene", "location", "source", "subset", "reflection_kind", "synthesis")
+_ANGLES = ("glass_yaw_deg", "glass_pitch_deg", "glass_fov_deg")
+_COLUMNS = ("id", *Role, "split", *_TEXTS, "glass_mm", "simulated", MASK, *_ANGLES)
 _KINDS = ("mirror", "black", "layer", "scene")
 _NOTHING = ("", "-", "na", "n/a", "nan", "none", "null", "#n/a")
 _FORMULA = re.compile(r"'*[=+\-@]")  # A spreadsheet would run such a cell, unless ' comes first.
@@ -48,15 +53,15 @@ def parse_manifest(file: Picture, path: Path) -> list[Sample]:
     return [replace(sample, id=id) for sample, id in zip(samples, unique_ids(keys), strict=True)]
 
 
-def format_manifest(samples: Sequence[tuple[Sample, Mapping[Role, str]]]) -> bytes:
+def format_manifest(samples: Sequence[tuple[Sample, Mapping[str, str]]]) -> bytes:
     """Return the manifest of samples whose pictures are at the paths given."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)
     for sample, paths in samples:
-        known: dict[str, object] = {"id": sample.id, "split": sample.split}
-        known |= {str(role): paths.get(role) for role in Role}
-        cells = (str(known.get(c, getattr(sample.metadata, c, None)) or "") for c in _COLUMNS)
+        known = {**asdict(sample.metadata), "id": sample.id, "split": sample.split, **paths}
+        values = (known.get(column) for column in _COLUMNS)
+        cells = ("" if value is None or value is False else str(value) for value in values)
         writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)
     return text.getvalue().encode("utf-8-sig")
 
@@ -124,7 +129,17 @@ def _sample(row: dict[str, str], folder: Path, source: str) -> Sample:
         subset=row.get("subset"),
         glass_mm=parse_glass_mm(row.get("glass_mm", "")),
         simulated=row.get("simulated", "").lower() in ("true", "yes", "1"),
+        synthesis=row.get("synthesis"),
+        projection="equirect" if row.keys() & {MASK, *_ANGLES} else "flat",
     )
-    paths = {role: Path(row[role].replace("\\", "/")) for role in Role if role in row}
-    pictures = {role: file_picture(folder / path) for role, path in paths.items()}
-    return Sample("", pictures, metadata, split=split)
+    files = {n: file_picture(folder / row[n].replace("\\", "/")) for n in IMAGES if n in row}
+    pictures = {role: files[role] for role in Role if role in files}
+    sample = Sample("", pictures, metadata, split=split, mask=files.get(MASK))
+    return sample.with_metadata(**{name: _degrees(row[name]) for name in _ANGLES if name in row})
+
+
+def _degrees(cell: str) -> float:
+    with suppress(ValueError):
+        if abs(degrees := float(cell.replace(",", ".").replace("−", "-").rstrip("°"))) <= 360:
+            return degrees
+    raise UnglassError(f"{cell!r} is no angle. Give degrees, as in -12.5.")

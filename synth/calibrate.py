@@ -36,7 +36,7 @@ MIN_PAIRS = 5
 Traits = dict[str, list[float]]  # each one's values, over the pictures that show it
 
 _LEVELS = np.linspace(0.02, 0.98, 11)  # One freak pair must not set the end of a range.
-_ROUNDS = 4
+_STEPS = 1, 1, 1 / 2, 1 / 3, 1 / 4  # Later rounds move less, so that their chance averages out.
 _MAX_PAIRS = 1000
 _NO_TRUTH = {Code.SWAPPED, Code.DIFFERENT_SCENE, Code.DUPLICATE}
 _HEADER = """\
@@ -68,7 +68,7 @@ def calibrate(
     out: Data,
     *,
     photos: Sequence[Data] = (),
-    count: int = 150,
+    count: int = 120,
     workspace: Workspace | None = None,
     config: str = "default",
     split: str | None = None,
@@ -106,9 +106,7 @@ def calibrate(
     real = gather(measured)
     ranges = fit_ranges(real, blends, count, workers)
     # On other blends than the fit saw.
-    made = measure_blends(
-        blends.with_recipe({"physical": ranges}), range(count, 2 * count), workers
-    )
+    made = measure_blends(blends.with_recipe({"physical": ranges}), range(count), workers)
     lines = (f"{name} = {json.dumps(values)}\n" for name, values in ranges.items())
     header = _HEADER.format(pairs=counted(len(usable), "real pair"))
     write_bytes(plot, plot_traits(real, made))
@@ -126,13 +124,13 @@ def fit_ranges(real: Traits, blends: Blends, count: int, workers: int | None = N
     """Return quantiles under which `blends` measure as the real pairs do."""
     goals = {name: np.quantile(v, _LEVELS) for name, v in real.items() if len(v) >= MIN_PAIRS}
     ranges = {name: _held(name, goal) for name, goal in goals.items()}
-    for _ in range(_ROUNDS):
-        made = measure_blends(blends.with_recipe({"physical": ranges}), range(count), workers)
+    for round, step in enumerate(_STEPS, 1):
+        indices = range(round * count, (round + 1) * count)
+        made = measure_blends(blends.with_recipe({"physical": ranges}), indices, workers)
         # A ghost that is found at all is found where it is, so its range needs no moving.
         for name in goals.keys() & made.keys() - {"ghost_percent"}:
-            ranges[name] = _held(
-                name, ranges[name] + goals[name] - np.quantile(made[name], _LEVELS)
-            )
+            miss = goals[name] - np.quantile(made[name], _LEVELS)
+            ranges[name] = _held(name, ranges[name] + step * miss)
     return ranges
 
 

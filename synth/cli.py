@@ -89,7 +89,7 @@ def calibrate(
             show_default="DATA's transmissions",
         ),
     ] = None,
-    count: Annotated[int, Option(min=10, metavar="N", help="Blends to measure a round.")] = 150,
+    count: Annotated[int, Option(min=10, metavar="N", help="Blends to measure a round.")] = 120,
     config: ConfigOption = "default",
     split: Annotated[
         str | None,

@@ -15,7 +15,7 @@ def plot_traits(real: Mapping[str, Sequence[float]], made: Mapping[str, Sequence
         for label, traits, colour in (("real", real, "black"), ("synthetic", made, "tab:orange")):
             if values := traits.get(name):
                 axes.ecdf(values, color=colour, label=f"{label} ({len(values)})")
-                axes.legend(loc="lower right", frameon=False)
+                axes.legend(frameon=False)
         axes.set(title=name, xlabel=meaning)
     figure.supylabel("share of the pictures at or below")
     buffer = io.BytesIO()

@@ -15,7 +15,7 @@ from ...core.pane import fresnel
 from .base import ANYWHERE, Layers, Recipe, Span
 
 _INDEX = 1.5
-_GRID = 16  # What varies slowly over the pane is worked out on a grid of this many cells a side.
+_GRID = 32  # What varies slowly over the pane is worked out on a grid of this many cells a side.
 _PLACES = (np.arange(_GRID, dtype=np.float32) + 0.5) / _GRID * 2 - 1
 _LIGHT = to_linear(np.arange(256, dtype=np.uint8)).ravel()
 _IRON = np.array([1.1, 0.93, 1])  # The iron in window glass absorbs red most, and green least.
