@@ -15,6 +15,7 @@ NAMES = (
     "faces",
     "card",
     "live",
+    "panorama",
     "blend",
     "calibration",
     "training",

@@ -1,5 +1,6 @@
 """The `synth 360` command. Heavy imports wait until it runs."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,7 @@ from typer import Argument, Option
 
 from ...core.command import Json, Workers, WorkspaceOption, say, show
 from ...core.words import DepthUnit, counted
+from ...dataset.console import listing, tally
 from ...dataset.workspace import Workspace
 from .options import DEFAULT_NAME, DEFAULT_RECIPE, Fixed, parse_fov
 
@@ -79,7 +81,7 @@ def panoramas(
     """
     from .run import synthesise_panoramas
 
-    result = synthesise_panoramas(
+    made = synthesise_panoramas(
         paths or (),
         name,
         depth=depth,
@@ -93,30 +95,22 @@ def panoramas(
         workspace=Workspace(workspace),
         workers=workers,
     )
-    _tell(result, unit_given=bool(depth_unit))
-    written, sources = result.written, min(len(result.found.sources), result.written.count)
-    tally = ", ".join(f"{split} {number:,}" for split, number in written.splits.items())
+    _tell(made, unit_given=bool(depth_unit))
     text = (
-        f"Made {written.path}: {counted(written.count, 'sample')} ({tally}) "
-        f"of {counted(sources, 'panorama')}.\nIts README.md shows a contact sheet."
+        f"Made {made.path}: {counted(made.count, 'sample')} ({tally(made.splits)}) "
+        f"from {counted(made.panoramas, 'panorama')}.\nLook at {made.sheet}."
     )
-    fields = {"count": written.count, **vars(written), "sources": sources}
-    show(
-        fields | {"copies": result.found.copies, "empty_splits": result.empty_splits}, text, as_json
-    )
+    show({"count": made.count, **asdict(made)}, text, as_json)
 
 
-def _tell(result: "Synthesised", unit_given: bool) -> None:
-    found = result.found
-    if found.copies:
-        say(f"Left out {counted(len(found.copies), 'repeated file')}, such as {found.copies[0]}.")
-    units = {source.facts.get("depth_unit") for source in found.sources}
-    if found.depth_maps and units == {None}:
-        maps = counted(len(found.depth_maps), "depth map")
-        say(f"Left out {maps}, such as {found.depth_maps[0]}. To use maps, give them as --depth.")
-    for unit in () if unit_given else units & {*DepthUnit}:
-        step = "millimetres" if unit == DepthUnit.MILLIMETRE else "1/512 m"
+def _tell(made: "Synthesised", unit_given: bool) -> None:
+    if copies := list(made.copies):
+        say(listing(f"Left out {counted(len(copies), 'repeated file')}:", copies))
+    if maps := list(made.unused_maps):
+        say(listing(f"Left out {counted(len(maps), 'depth map')}, which --depth takes:", maps))
+    if made.depth_unit and not unit_given:
+        step = "millimetres" if made.depth_unit == DepthUnit.MILLIMETRE else "1/512 m"
         say(f"Read 16-bit depth as {step}. --depth-unit changes that.")
-    if empty := " or ".join(result.empty_splits):
-        hint = " `--splits test` puts all of them in test." * ("test" in result.empty_splits)
+    if empty := " or ".join(made.empty_splits):
+        hint = " `--splits test` puts all of them in test." * ("test" in made.empty_splits)
         say(f"No panorama fell in {empty}, which gets no file.{hint}")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -56,6 +56,14 @@ def list_files(path: Path) -> list[File]:
     suffixes = PHOTO_SUFFIXES | HDR_SUFFIXES
     tree = read_tree(path)
     return [File(tree[name], listed=True) for name in tree if name.suffix.lower() in suffixes]
+
+
+def without_copies(files: Collection[File]) -> tuple[list[File], list[str]]:
+    """Return the distinct files by digest, and the others. The order given decides nothing."""
+    by_name = sorted(files, key=lambda file: file.name, reverse=True)
+    firsts = {file.picture.digest: file for file in by_name}
+    copies = [str(file) for file in files if firsts[file.picture.digest] is not file]
+    return [firsts[digest] for digest in sorted(firsts)], copies
 
 
 def match_maps(panoramas: Sequence[File], path: Path) -> list[list[File]]:

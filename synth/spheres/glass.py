@@ -17,7 +17,8 @@ from .options import DEFAULT_DEPTH_M, Fixed
 from .recipes import RECIPES, Recipe
 
 _ATTEMPTS, _ATTEMPTS_AT_FULL_SIZE = 150, 20
-_IN_SIGHT = 0.9  # of a pane's area. The floor may cut off the rest.
+_IN_SIGHT = 0.9  # of a pane is enough. The floor may cut off the rest.
+_SLIVER = 0.25  # Less than this is no pane.
 
 
 @dataclass(frozen=True)
@@ -73,17 +74,20 @@ def render(scene: Scene, glass: Glass) -> Rendering:
 def _find_pane(scene: Scene, fixed: Fixed, rng: np.random.Generator) -> Pane:
     """Draw panes, ever smaller, until one fits the scene. Failing that, take the best."""
     near_m = DEFAULT_DEPTH_M[0] if isinstance(scene.depth, DepthMap) else scene.depth[0]
-    across, down = np.meshgrid(*[np.linspace(-1, 1, 17, dtype=np.float32)] * 2)
+    across, down = np.meshgrid(*[np.radians(np.linspace(-0.5, 0.5, 17, dtype=np.float32))] * 2)
     shares = {}
     for attempt in range(_ATTEMPTS):
         pane = _draw_pane(fixed, rng, least=0.98 ** max(0, attempt - _ATTEMPTS_AT_FULL_SIZE))
-        x, y = across * pane.reach[0], down * pane.reach[1]
+        x, y = np.tan(across * pane.fov_deg), np.tan(down * pane.vertical_fov_deg)
         source = transform(pane.frame, mirrored(x, y, wall_parallax(pane.distance_m, near_m)))
         pictured, in_sight = _pictured(scene, pane, x, y, source), _in_sight(scene, pane, x, y)
         if np.all(pictured) and np.mean(in_sight) >= _IN_SIGHT:
             return pane
         shares[pane] = np.mean(pictured & in_sight)
-    return max(shares, key=shares.__getitem__)
+    best = max(shares, key=shares.__getitem__)
+    if shares[best] < _SLIVER:
+        raise _no_room(scene)
+    return best
 
 
 def _draw_pane(fixed: Fixed, rng: np.random.Generator, least: float) -> Pane:
@@ -113,7 +117,7 @@ def _no_room(scene: Scene) -> UnglassError:
         cause = "it is cropped, and lacks the pane's place or the side that the pane would mirror"
         step = "Leave out --yaw and --pitch, or give a fuller sphere"
     elif isinstance(scene.depth, DepthMap):
-        cause = "by its depth map, all that lies that way is nearer than the glass"
+        cause = "by its depth map, what lies that way is nearer than the glass"
         step = "Give a smaller --glass-distance, and check the map's unit"
     else:
         cause, step = "the pane is smaller than a pixel", "Give a larger --fov"

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from PIL import Image
 
 from ...core.arrays import Array, size_of
 from ...core.errors import UnglassError
@@ -26,9 +25,9 @@ from ...dataset.splits import DEFAULT_SHARES, parse_shares, split_of
 from ...dataset.workspace import Workspace
 from ...dataset.writer import Written
 from .glass import Glass, Scene, draw, render
-from .options import DEFAULT_DEPTH_M, DEFAULT_NAME, DEFAULT_RECIPE, Fixed, parse_depth
+from .options import DEFAULT_NAME, DEFAULT_RECIPE, Fixed, parse_depth
 from .recipes import RECIPES
-from .sources import Found, Source, builtin_sources, find_sources
+from .sources import Source, find_sources
 
 _VERSION = 1  # Raise it when the same parameters give other pixels, so that no shard is reused.
 _BYTES_PER_PIXEL = 4  # of a sample's four files together
@@ -37,10 +36,12 @@ PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Synthesised:
-    written: Written
-    found: Found
+class Synthesised(Written):
+    panoramas: int  # that the samples were made of
     empty_splits: list[str]
+    copies: Sequence[str]  # files that were left out, since they repeat another
+    unused_maps: Sequence[str]  # depth maps among the panoramas, where `depth` names none
+    depth_unit: DepthUnit | None  # that 16-bit maps were read in
 
 
 def synthesise_panoramas(
@@ -68,14 +69,9 @@ def synthesise_panoramas(
     if recipe not in RECIPES:
         raise UnglassError(f"There is no recipe {recipe!r}. Choose {' or '.join(RECIPES)}.")
     behind = None if depth is None else parse_depth(depth)
-    paths = [panoramas] if isinstance(panoramas, str | os.PathLike) else panoramas
-    if paths:
-        files = [Path(path).expanduser() for path in paths]
-        found = find_sources(files, behind or DEFAULT_DEPTH_M, depth_unit, max_size, workers)
-    elif isinstance(behind, Path):
-        raise UnglassError(f"No panorama is given for the depth in {behind}. Name it first.")
-    else:
-        found = builtin_sources(behind, max_size)
+    named = [panoramas] if isinstance(panoramas, str | os.PathLike) else panoramas
+    paths = [Path(path).expanduser() for path in named]
+    found = find_sources(paths, behind, depth_unit, max_size, workers)
     # The panoramas take turns, so that a longer run begins with the samples of a shorter one.
     turns = np.random.default_rng(seed).permutation(len(found.sources))
     sources = [found.sources[turn] for turn in turns]
@@ -103,7 +99,14 @@ def synthesise_panoramas(
         _BYTES_PER_PIXEL * max(math.prod(source.placement.sphere) for source in sources),
         workers,
     )
-    return Synthesised(written, found, [split for split in shares if split not in written.splits])
+    return Synthesised(
+        **vars(written),
+        panoramas=min(len(sources), written.count),
+        empty_splits=[split for split in shares if split not in written.splits],
+        copies=found.copies,
+        unused_maps=found.unused_maps,
+        depth_unit=found.depth_unit,
+    )
 
 
 def _sample(
@@ -137,4 +140,4 @@ def _sample(
 def _encode(sphere: Array) -> bytes:
     # Not JPEG, whose blocks would carry the reflection past the pane's edge.
     size = size_of(sphere)
-    return with_xmp(encode_png(Image.fromarray(sphere)), Placement(size, size).xmp)
+    return with_xmp(encode_png(sphere), Placement(size, size).xmp)

@@ -11,8 +11,9 @@ from ...core.panorama import Panorama, Placement, locate, read_panorama
 from ...core.parallel import parallel_map
 from ...core.words import DepthUnit
 from .depths import DepthMap, Wall
-from .files import File, list_files, match_maps, the_map
+from .files import File, list_files, match_maps, the_map, without_copies
 from .glass import Scene
+from .options import DEFAULT_DEPTH_M
 from .rooms import ROOMS, WIDTH_PX, render_room
 
 
@@ -31,16 +32,59 @@ class Source:
 class Found:
     sources: list[Source]
     copies: Sequence[str] = ()  # files that repeat another
-    depth_maps: Sequence[str] = ()  # files among the panoramas that are none
+    unused_maps: Sequence[str] = ()
+    depth_unit: DepthUnit | None = None
 
 
-def builtin_sources(wall: Wall | None, max_size: int | None) -> Found:
+def find_sources(
+    paths: Sequence[Path],
+    depth: Wall | Path | None = None,
+    unit: DepthUnit | None = None,
+    max_size: int | None = None,
+    workers: int | None = None,
+) -> Found:
+    """Return the panoramas at `paths`, by digest. `depth` is a wall, a map or a folder of maps."""
+
+    def place(file: File) -> Placement | None:
+        is_map = Path(str(file)) == depth or file.is_depth_map()
+        return None if is_map else locate(file.open(), max_size)
+
+    def source(file: File, facts: dict[str, str], behind: Callable[[], DepthMap | Wall]) -> Source:
+        def load() -> Scene:
+            return Scene(str(file), read_panorama(file.open(), max_size), behind())
+
+        return Source(
+            {"name": file.name, "digest": file.picture.digest} | facts, placed[file], load
+        )
+
+    if not paths:
+        return _rooms(depth, max_size)
+    listed = [file for path in paths for file in list_files(path)]
+    placements = zip(listed, parallel_map(place, listed, workers, "Reading"), strict=True)
+    placed = {file: placement for file, placement in placements if placement}
+    if not placed:
+        raise UnglassError(
+            f"There is no panorama in {', '.join(map(str, paths))}"
+            f"{', only depth maps' if listed else ''}. Give JPEG, PNG, HDR or EXR files."
+        )
+    files, copies = without_copies(placed)
+    if not isinstance(depth, Path):
+        walled = [source(file, {}, lambda: depth or DEFAULT_DEPTH_M) for file in files]
+        return Found(walled, copies, [str(file) for file in listed if file not in placed])
+    maps = _find_maps({file: placed[file] for file in files}, depth, unit, workers)
+    mapped = [source(file, map.facts, map.load) for file, map in zip(files, maps, strict=True)]
+    return Found(mapped, copies, depth_unit=next((map.unit for map in maps if map.unit), None))
+
+
+def _rooms(wall: Wall | Path | None, max_size: int | None) -> Found:
     """Return the built-in rooms, with their own depth unless `wall` is given."""
+    if isinstance(wall, Path):
+        raise UnglassError(f"No panorama is given for the depth in {wall}. Name it first.")
     width = min(max_size or WIDTH_PX, WIDTH_PX)
     placement = Placement((width, width // 2), (width, width // 2))
 
     def source(number: int) -> Source:
-        name = f"built-in room {number}"
+        name = f"built-in-room-{number:02}"  # These hash to all three splits.
 
         def load() -> Scene:
             light, metres = render_room(number, width)
@@ -51,79 +95,37 @@ def builtin_sources(wall: Wall | None, max_size: int | None) -> Found:
     return Found([source(number) for number in range(ROOMS)])
 
 
-def find_sources(
-    paths: Sequence[Path],
-    depth: Wall | Path,
-    unit: DepthUnit | None = None,
-    max_size: int | None = None,
-    workers: int | None = None,
-) -> Found:
-    """Return the panoramas at `paths`, by digest. `depth` is a wall, a map or a folder of maps."""
+@dataclass(frozen=True)
+class _Map:
+    file: File
+    unit: DepthUnit | None
+    picture: Placement
 
-    def place(file: File) -> Placement | None:
-        is_map = file.is_depth_map() or Path(str(file)) == depth
-        return None if is_map else locate(file.open(), max_size)
+    @property
+    def facts(self) -> dict[str, str]:
+        name, content, unit = self.file.name, self.file.picture.digest, self.unit or "m"
+        return {"depth_name": name, "depth_digest": content, "depth_unit": unit}
 
-    listed = [file for path in paths for file in list_files(path)]
-    placements = dict(zip(listed, parallel_map(place, listed, workers, "Reading"), strict=True))
-    placed = {file: placement for file, placement in placements.items() if placement}
-    if not placed:
-        raise UnglassError(
-            f"There is no panorama in {', '.join(map(str, paths))}"
-            f"{', only depth maps' if listed else ''}. Give JPEG, PNG, HDR or EXR files."
-        )
-    # Of a file and its copies, the first by name counts, however the user listed them.
-    by_name = sorted(placed, key=lambda file: file.name, reverse=True)
-    unique = {file.picture.digest: file for file in by_name}
-    files = [unique[key] for key in sorted(unique)]
-    if isinstance(depth, Path):
-        maps = _find_maps({file: placed[file] for file in files}, depth, unit, workers)
-        sources = [_mapped(file, placed[file], max_size, *maps[file]) for file in files]
-    else:
-        sources = [_source(file, placed[file], max_size, {}, lambda: depth) for file in files]
-    copies = [str(file) for file in placed if unique[file.picture.digest] is not file]
-    return Found(sources, copies, [str(file) for file in listed if file not in placed])
+    def load(self) -> DepthMap:
+        return DepthMap(read_depth(self.file.open(), self.picture, self.unit))
 
 
 def _find_maps(
     panoramas: dict[File, Placement], path: Path, given: DepthUnit | None, workers: int | None
-) -> dict[File, tuple[File, DepthUnit | None]]:
-    def find(job: tuple[File, list[File]]) -> tuple[File, DepthUnit | None]:
+) -> list[_Map]:
+    def find(job: tuple[File, list[File]]) -> _Map:
         file = the_map(*job)
         place_depth(photo := file.open(), panoramas[job[0]])
-        return file, unit_of(photo, given)
+        return _Map(file, unit_of(photo, given), panoramas[job[0]])
 
     jobs = list(zip(panoramas, match_maps(list(panoramas), path), strict=True))
     maps = list(parallel_map(find, jobs, workers, "Reading depth"))
     # A Stanford map with no hole in it looks like one in millimetres.
-    examples = {unit: file for file, unit in maps if unit}
+    examples = {map.unit: map.file for map in maps if map.unit}
     if len(examples) > 1:
         raise UnglassError(
             f"{examples[DepthUnit.MILLIMETRE]} seems to be in millimetres, and "
             f"{examples[DepthUnit.STANFORD]} in 1/512 m. If they are alike, say which with "
             "--depth-unit mm or --depth-unit 1/512. If not, make a dataset of each kind."
         )
-    return dict(zip(panoramas, maps, strict=True))
-
-
-def _mapped(
-    file: File, placement: Placement, max_size: int | None, map: File, unit: DepthUnit | None
-) -> Source:
-    facts = {"depth_name": map.name, "depth_digest": map.picture.digest, "depth_unit": unit or "m"}
-    return _source(
-        file, placement, max_size, facts, lambda: DepthMap(read_depth(map.open(), placement, unit))
-    )
-
-
-def _source(
-    file: File,
-    placement: Placement,
-    max_size: int | None,
-    facts: dict[str, str],
-    depth: Callable[[], DepthMap | Wall],
-) -> Source:
-    return Source(
-        {"name": file.name, "digest": file.picture.digest} | facts,
-        placement,
-        lambda: Scene(str(file), read_panorama(file.open(), max_size), depth()),
-    )
+    return maps
