@@ -1,7 +1,13 @@
 """The `models` command. Each subcommand lives beside what it runs."""
 
 from ..core.command import new_app
+from .publish.command import push
 from .scoring.command import score
+from .training.command import train
 
-app = new_app("Train and score reflection removal.\n\nExample: `models eval input SIR2.zip`")
+app = new_app(
+    "Train, score and publish reflection removal.\n\nExample: `models eval input SIR2.zip`"
+)
+app.command("train")(train)
 app.command("eval")(score)
+app.command("push")(push)

@@ -8,16 +8,15 @@ from typer import Argument, Option
 from ...core.command import Json, Workers, WorkspaceOption, say, show
 from ...core.errors import UnglassError
 from ...core.files import write_bytes
-from ...dataset.cli import ConfigOption, RolesOption
+from ...dataset.console import DATA_HELP, ConfigOption, RolesOption
 from ...dataset.workspace import Workspace
 
 _MODEL = "`input` (does nothing), a run's name or folder, a Hub id, or `outputs:DIR`."
-_DATA = "A dataset's name, folder or Hub id, a capture store, a published folder or zip, or a CSV."
 
 
 def score(
     models: Annotated[str, Argument(metavar="MODEL[,MODEL]...", help=_MODEL)],
-    data: Annotated[list[str], Argument(metavar="DATA...", help=_DATA)],
+    data: Annotated[list[str], Argument(metavar="DATA...", help=DATA_HELP)],
     protocol: Annotated[
         str, Option(metavar="NAME", help="`native`, `errnet`, `thesis` or `gaussian`.")
     ] = "native",

@@ -12,6 +12,7 @@ from ...core.errors import UnglassError
 from ...core.parallel import parallel_map
 from ...core.scenes import Signature, signature
 from ...core.words import counted
+from ...dataset.console import tell_left_out
 from ...dataset.resolve import Data
 from ...dataset.sample import Sample
 from ...dataset.scenes import link_scenes
@@ -91,8 +92,7 @@ class _Job:
     workers: int | None
 
     def score(self, test: TestSet) -> list[Result]:
-        for note in test.notes:
-            say(f"{test.name}: {note}")
+        tell_left_out(test.left_out)
         seen = [self._seen(model, test) for model in self.models]
         tallies = [Tally(model, self.metrics[0], self.examples) for model in self.models]
         samples = self._run(test, tallies)

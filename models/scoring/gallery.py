@@ -38,7 +38,7 @@ def _card(result: Result, example: Example) -> dict[str, Any]:
         (
             f"{METRICS[metric].label} {score_text(metric, value)}",
             gain_text(metric, Gain(gain := value - row.transmission.input[metric])),
-            METRICS[metric].sign * gain < 0,
+            METRICS[metric].sign * round(gain, METRICS[metric].digits) < 0,
         )
         for metric, value in row.transmission.model.items()
     ]

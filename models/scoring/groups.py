@@ -16,7 +16,7 @@ from ...dataset.sample import Sample
 from .protocols import known_name
 
 _MAX_NUMBERS = 10  # A column with more is cut into quartiles.
-_NO_VALUE = "(none)"
+_NO_VALUE = "no value"
 
 
 def column_named(word: str, samples: Sequence[Sample]) -> str:

@@ -54,18 +54,21 @@ def _table(results: Sequence[Result], kind: str | None) -> Table:
         group: [(result, s) for result in results if (s := result.summary(group, bool(kind)))]
         for group in (None, *setting.groups)
     }
+    overall = summaries[None][0][1]
+    if len(setting.groups) == 1:  # It holds every sample.
+        del summaries[None]
     blocks = [_block(setting, group, found) for group, found in summaries.items() if found]
     labels = [*filter(None, [setting.by]), "Model", "Preset", "Tiled"]
     metrics = (METRICS[name] for name in setting.metrics)
     header = labels + [f"{m.label} {'↑' if m.sign > 0 else '↓'}" for m in metrics]
-    overall = summaries[None][0][1]
     title = f"{setting.data}: " + (f"reflection ({kind})" if kind else "transmission")
     facts = (
         f"{counted(overall.count, 'sample')}, split {setting.split}, config {setting.config}, "
         f"revision {setting.revision}. "
         f"Protocol {setting.protocol}: {PROTOCOLS[setting.protocol].description}."
     )
-    notes = [*_reading(results, overall, kind), *setting.notes]
+    fewest = min(summary.scenes for found in summaries.values() for _, summary in found)
+    notes = [*_reading(results, overall.scenes, fewest, kind), *setting.notes]
     notes += [note for result in results for note in _caveats(result, kind)]
     return Table(title, facts, header, blocks, len(labels), notes)
 
@@ -89,14 +92,16 @@ def _block(
     return [["" if index else label, *row] for index, row in enumerate(rows)]
 
 
-def _reading(results: Sequence[Result], overall: Summary, kind: str | None) -> Iterator[str]:
+def _reading(
+    results: Sequence[Result], scenes: int, fewest: int, kind: str | None
+) -> Iterator[str]:
     """Yield what a reader needs to make sense of the numbers."""
     if not all(result.is_input for result in results):
         yield (
             f"Gain: the model less input, which does nothing, ± a paired {CONFIDENCE:.0%} "
-            f"confidence interval over {counted(overall.scenes, 'scene')}."
+            f"confidence interval over {counted(scenes, 'scene')}."
             + " One scene gives no interval."
-            * (overall.scenes < 2 or bool(results[0].setting.by))
+            * (fewest < 2)
         )
     if kind:
         truth = (

@@ -1,6 +1,7 @@
 """The samples of a DATA that are to be scored, and what a table must say of them."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from ..names import Name, as_name, file_names, id_name
 
 MAX_IDS_BYTES = 100_000_000
 SCORED = (Role.BLENDED, Role.TRANSMISSION)
+_PADDING = ' ",;'
 
 
 @dataclass(frozen=True)
@@ -102,17 +104,18 @@ def only_listed(sets: Sequence[TestSet], path: Path) -> list[TestSet]:
 
 
 def _read_ids(path: Path) -> list[tuple[int, str]]:
-    """Return the lines that say something, as typed or as a spreadsheet saves one column."""
+    """Return the lines that say something; of a table whose first column is `id`, that column."""
     if path.stat().st_size > MAX_IDS_BYTES:
         raise UnglassError(f"{path} is over {MAX_IDS_BYTES // 10**6} MB. Give one id a line.")
     try:
-        lines = [
-            line.strip().strip('",;').strip() for line in path.read_text("utf-8-sig").split("\n")
-        ]
+        lines = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
     except UnicodeDecodeError:
         raise UnglassError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    words = [(number, line) for number, line in enumerate(lines, 1) if line and line[0] != "#"]
-    return words[1:] if words and words[0][1].lower() == "id" else words
+    rows = [(number, line) for number, line in enumerate(lines, 1) if line and line[0] != "#"]
+    cells = [(number, re.split("[,;\t]", line)[0]) for number, line in rows]
+    is_table = cells and cells[0][1].strip(_PADDING).lower() == "id"
+    words = ((number, text.strip(_PADDING)) for number, text in (cells[1:] if is_table else rows))
+    return [(number, word) for number, word in words if word]
 
 
 def _in_split(source: Source, split: str) -> list[Sample]:
