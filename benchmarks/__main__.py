@@ -15,6 +15,7 @@ NAMES = (
     "faces",
     "card",
     "live",
+    "loader",
     "panorama",
     "blend",
     "calibration",
