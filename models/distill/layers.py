@@ -1,6 +1,8 @@
 """Multi-kernel strip pooling (MSP), and the content-aware layer (CAL) that is made of it."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -39,22 +41,22 @@ class StripPooling(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x * self.strip_gate(self._fused_strips(x))
-        gate: Tensor = self.local_gate(x)
-        return x * gate
+        gated: Tensor = x * self.local_gate(x)
+        return gated
 
     def _fused_strips(self, x: Tensor) -> Tensor:
         count, _, height, width = x.shape
         pool_x, spread_x = _band_matrices(width, x.device)
         pool_y, spread_y = _band_matrices(height, x.device)
         pixels = x.permute(0, 2, 3, 1)  # In channels-last memory, these are all views.
-        tall = _times(pool_x, pixels.flatten(0, 1)).unflatten(0, (count, height))
-        wide = _times(pool_y, pixels.flatten(2)).unflatten(2, (width, -1))
+        tall = _times(pool_x, pixels.flatten(0, 1)).view(count, height, sum(BANDS), -1)
+        wide = _times(pool_y, pixels.flatten(2)).view(count, sum(BANDS), width, -1)
         kernels = self.fuse.weight.chunk(len(BANDS), 1)
         tall = _taps(tall.transpose(1, 2), self.tall, kernels, transposed=True)
         wide = _taps(wide, self.wide, kernels, transposed=False)
         fused = _times(spread_x, tall.transpose(1, 2).flatten(0, 1)).view(count, height, -1)
         fused = fused + _times(spread_y, wide.flatten(2))
-        return fused.unflatten(2, (width, -1)).permute(0, 3, 1, 2)
+        return fused.view(count, height, width, -1).permute(0, 3, 1, 2)
 
 
 class ContentAwareLayer(nn.Module):
@@ -81,19 +83,19 @@ def _strip_convs(inputs: int, outputs: int, thinnest: tuple[int, int]) -> nn.Mod
 
 
 def _taps(
-    pooled: Tensor, convs: nn.ModuleList, kernels: tuple[Tensor, ...], transposed: bool
+    pooled: Tensor, convs: Iterable[Any], kernels: tuple[Tensor, ...], transposed: bool
 ) -> Tensor:
     """From N×bands×length×C, return N×(3·bands)×length×M: what each band gives under each tap.
 
     Tall strips come `transposed`, so their kernels are turned to match.
     """
     taps = []
-    for strip, own, kernel in zip(pooled.split(BANDS, 1), convs, kernels, strict=True):
+    for strip, own, kernel in zip(torch.split(pooled, list(BANDS), 1), convs, kernels, strict=True):
         weight, kernel = (own.weight.mT, kernel.mT) if transposed else (own.weight, kernel)
-        strip = functional.conv2d(strip.permute(0, 3, 1, 2), weight, padding="same")
+        strip = torch.conv2d(strip.permute(0, 3, 1, 2), weight, padding="same")
         rows = kernel.permute(2, 0, 1, 3).flatten(0, 1).unsqueeze(2)  # 3M×M×1×3
-        strip = functional.conv2d(strip, rows, padding="same")
-        taps.append(strip.unflatten(1, (3, -1)).permute(0, 3, 1, 4, 2))
+        strip = torch.conv2d(strip, rows, padding="same")
+        taps.append(torch.unflatten(strip, 1, (3, -1)).permute(0, 3, 1, 4, 2))
     return torch.cat(taps, 1).flatten(1, 2)
 
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ...core.command import Json, Workers, WorkspaceOption, show
 from ...core.words import counted
-from ...dataset.cli import ConfigOption, RolesOption
+from ...dataset.console import ConfigOption, RolesOption
 from ...dataset.workspace import Workspace
 from ..extra import needs_extra
 

@@ -13,6 +13,9 @@ from ...core.files import safe_name
 from ..checkpoint import Config, Plan, Schedule
 from ..methods import Method, Preset
 
+_MIN_CROP_PX = 16
+_MAX_BATCH_PX = 100_000_000
+
 
 def choose_preset(
     method: Method, preset: str | Preset | None, start: Config | None, device: str
@@ -44,6 +47,11 @@ def choose_schedule(preset: Preset, processes: int, **changes: float | None) -> 
             f"A batch of {schedule.batch_size} is too small to share among {processes} processes. "
             f"Pass --batch-size {processes} or more."
         )
+    if schedule.crop_px < _MIN_CROP_PX or schedule.batch_size * schedule.crop_px**2 > _MAX_BATCH_PX:
+        raise UnglassError(
+            f"A crop has at least {_MIN_CROP_PX} px a side, and a batch at most "
+            f"{_MAX_BATCH_PX / 1e6:.0f} megapixels. Change --crop-px or --batch-size."
+        )
     return schedule
 
 
@@ -65,7 +73,10 @@ def require_positive(**numbers: float | None) -> None:
 
 
 def require_same(stored: Plan, asked: Plan, folder: Path) -> None:
-    if changes := differences(_facts(stored), _facts(asked)):
+    changes = differences(_facts(stored), _facts(asked))
+    if stored.data != asked.data:
+        changes.append(f'other data, or data that has changed since ("{stored.data_summary}")')
+    if changes:
         raise UnglassError(
             f"The run {folder} was started with other settings: {'; '.join(changes)}. "
             "Give the same ones to go on with it, or another --name to start anew."
@@ -80,19 +91,14 @@ def differences(these: dict[str, Any], those: dict[str, Any], path: str = "") ->
         if isinstance(this, dict) and isinstance(that, dict):
             phrases += differences(this, that, f"{path}{key} ")
         elif this != that:
-            phrases.append(f"{path}{key} {_brief(this)}, not {_brief(that)}")
+            phrases.append(f"{path}{key} {this}, not {that}")
     return phrases
 
 
 def _facts(plan: Plan) -> dict[str, Any]:
     facts = asdict(plan) | {"schedule": asdict(plan.schedule)}
-    del facts["data_summary"], facts["started_from"]
+    del facts["data"], facts["data_summary"], facts["started_from"]
     return facts | {"--init weights": plan.started_from and plan.started_from.weights_digest}
-
-
-def _brief(value: object) -> str:
-    text = "none" if value is None else str(value)
-    return text if len(text) <= 200 else f"{text[:200]}…"
 
 
 def _one_of(method: Method, kind: str, word: str, known: Iterable[str]) -> str:

@@ -172,7 +172,7 @@ def _introduction(loop: Loop, preset: Preset, budget: Budget) -> str:
     variant = f", ablation {plan.ablation}" if plan.ablation else ""
     lines = [
         f"Network: {counted(size, 'parameter')}{variant}.",
-        f"Data: {plan.data_summary}",
+        plan.data_summary,
         f"This is not the preset's own schedule: {'; '.join(changes)}." if changes else "",
         f"Doing nothing: {loop.doing_nothing} on "
         f"{counted(len(loop.data.validation), 'validation picture')}.",

@@ -1,14 +1,13 @@
+import plain
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-torch = pytest.importorskip("torch")
-
-import plain  # noqa: E402
-from unglass.models.distill.layers import StripPooling  # noqa: E402
-from unglass.models.distill.losses import Distillation  # noqa: E402
-from unglass.models.distill.method import METHOD, NARROW, PAPER  # noqa: E402
-from unglass.models.distill.networks import Shape, Student, Teacher  # noqa: E402
+from unglass.models.distill.layers import StripPooling
+from unglass.models.distill.losses import Distillation
+from unglass.models.distill.method import METHOD, NARROW, PAPER
+from unglass.models.distill.networks import Shape, Student, Teacher
 
 
 def size(module):
@@ -29,7 +28,7 @@ def test_the_paper_preset_has_the_thesis_size_and_schedule():
         assert (size(student), size(Teacher(student.shape))) == (18_153_216, 703_872)
     schedule = PAPER.schedule
     assert (schedule.batch_size, schedule.learning_rate, PAPER.steps(1)) == (8, 1e-4, 120)
-    assert not (schedule.warmup_steps or schedule.averaging or schedule.max_gradient_norm)
+    assert (schedule.warmup_steps, schedule.averaging, schedule.max_gradient_norm) == (0, 0, None)
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.booleans())
