@@ -51,7 +51,9 @@ def _tables(word: str) -> dict[str, Any]:
         if len(data) > MAX_FILE_BYTES:
             raise ValueError(f"It is over {MAX_FILE_BYTES // 1000} kB, which no recipe needs")
         try:
-            return tomllib.loads("\n".join(data.decode("utf-8-sig").splitlines()))
+            return tomllib.loads(
+                "\n".join(data.decode("utf-8-sig").replace("\xa0", " ").splitlines())
+            )
         except ValueError as error:
             raise ValueError(f"It is not TOML saved as UTF-8: {error}") from None
     tables: dict[str, Any] = {}
@@ -72,7 +74,7 @@ def _recipe(name: str, table: object) -> Recipe:
             f"There is no recipe {name!r}. Choose from {', '.join(RECIPES)}; "
             "mix them, as in physical=3,zhang=1; or name a TOML file"
         )
-    ranges = {**recipe.ranges, "weight": Chance((1,), (0, 1e9))}
+    ranges = {**recipe.ranges, "weight": Chance((1,), (0, 100_000))}
     for key, value in table.items():
         if key not in ranges:
             raise ValueError(f"{name} has no {key!r}. It has {', '.join(ranges)}")
@@ -87,7 +89,7 @@ def _changed(span: Span, value: object, what: str) -> Span:
         v if isinstance(v, int | float) and not isinstance(v, bool) else math.nan for v in values
     ]
     if not numbers or not all(low <= number <= high for number in numbers):
-        raise ValueError(f"Give {what} as numbers from {low:g} to {high:g}, not as {value!r}")
+        raise ValueError(f"Give {what} as bare numbers from {low:g} to {high:g}, not {value!r}")
     if isinstance(span, Chance) and len(numbers) > 1:
         raise ValueError(f"Give {what} as one number")
     if isinstance(span, Choice) and any(number % 2 != 1 for number in numbers):

@@ -123,7 +123,7 @@ def test_every_level_comes_back_from_linear_light():
 def test_a_mix_is_the_same_however_it_is_written(tmp_path):
     file = tmp_path / "Mix.TOML"
     file.write_bytes(
-        b"\xef\xbb\xbf[zhang]\r\n[physical]\r\nweight = 3.0 # most\r\n[linear]\rweight=0"
+        b"\xef\xbb\xbf[zhang]\r\n[physical]\r\nweight =\xc2\xa03.0 # most\r\n[linear]\rweight=0"
     )
     spellings = ["physical=3,zhang", " Zhang:1, physical = 3.0", file, str(file)]
     assert len({str(as_tables(read_mix(spec))) for spec in spellings}) == 1
@@ -146,10 +146,10 @@ def test_longer_lists_are_quantiles():
         (b"[phisical]", "no recipe 'phisical'"),
         (b"[linear]\nalfa = 1", "linear has no 'alfa'. It has alpha, sigma_px, weight"),
         (b"[linear]\nalpha = [0.8, 0.6]", "from the least to the greatest"),
-        (b"[linear]\nalpha = nan", "alpha as numbers from 0 to"),
-        (b"[linear]\nalpha = '0.5'", "alpha as numbers"),
-        (b"[linear]\nalpha = []", "alpha as numbers"),
-        (b"[linear]\nweight = -1", "weight as numbers"),
+        (b"[linear]\nalpha = nan", "alpha as bare numbers from 0 to"),
+        (b"[linear]\nalpha = '0.5'", "alpha as bare numbers"),
+        (b"[linear]\nalpha = []", "alpha as bare numbers"),
+        (b"[linear]\nweight = -1", "weight as bare numbers"),
         (b"[screen]\nkernel_px = [4]", "odd"),
         (b"[screen]\nscreened = [0, 1]", "one number"),
         (b"[linear]\nalpha = 0,5", "line 2"),
