@@ -18,7 +18,7 @@ def id_name(sample: Sample) -> Name:
 
 
 def file_names(sample: Sample) -> list[Name]:
-    """Return each ending of the blended file's path, from the whole of it down to the stem."""
+    """Return each ending of the blended file's path, from the stem up to the whole of it."""
     blended = sample.pictures.get(Role.BLENDED)
     parts = as_name(blended.origin) if blended else ()
-    return [parts[start:] for start in range(len(parts))]
+    return [parts[start:] for start in reversed(range(len(parts)))]

@@ -53,6 +53,7 @@ class Outputs:
         """Return the one file that is `sample`'s result."""
         by_id = [name for name in [id_name(sample)] if name in self._files]
         by_file = [name for name in file_names(sample) if name in self._files]
+        # The shortest name counts, so that a copy of blended/ cannot pass for the results.
         own = [[n for n in names if not self._rival(n, sample)] for names in (by_id, by_file)]
         found = list(
             dict.fromkeys(file for names in own if names for file in self._files[names[0]])
@@ -61,7 +62,8 @@ class Outputs:
             return found[0]
         if found:
             raise UnglassError(
-                f"{found[0].name} and {found[1].name} both fit {sample.id}. Remove one."
+                f"{found[0].name} and {found[1].name} both fit {sample.id}. "
+                "Remove one, or name the folder that holds the right ones."
             )
         for name in by_id + by_file:
             raise UnglassError(

@@ -124,7 +124,7 @@ class _Job:
             say(
                 f"Warning: {model.name} was trained on the scenes of {counted(len(ids), 'sample')} "
                 f"of {test.name}, such as {ids[0]}. Its scores there are too good; --json lists "
-                "them, and --ids leaves them out."
+                "them, and --ids can leave them out."
             )
         return set(ids)
 

@@ -105,7 +105,8 @@ def _latex_lines(table: Table) -> Iterator[str]:
 
     caption = _latex(" ".join([f"{table.title}.", table.facts, *table.notes]))
     columns = ("l" * table.labels).ljust(len(table.header), "r")
-    yield from (r"\begin{table*}", r"  \centering\small", rf"  \caption{{{caption}}}")
+    yield from (r"\begin{table*}", r"  \centering\footnotesize\setlength{\tabcolsep}{3pt}")
+    yield rf"  \caption{{{caption}}}"
     yield from (rf"  \begin{{tabular}}{{{columns}}}", r"    \toprule", line(table.header))
     for block in table.blocks:
         yield r"    \midrule"

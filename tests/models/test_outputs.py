@@ -60,11 +60,13 @@ def test_one_file_never_serves_two_datasets_unless_they_share_the_picture(truths
         ("c.png", lambda t: encode(t[:, :60], "PNG"), r"c\.png is 60×48, and must be 64×48"),
         ("c.png", lambda t: encode(t, "PNG")[:-99], r"c\.png is cut short"),
         ("c.jpg", encode, "both fit set-c"),
+        ("blended/c.png", encode, "both fit set-c"),
         ("set-c.png", encode, "both fit set-c"),
     ],
 )
 def test_a_faulty_output_stops_the_run_before_it_starts(truths, tmp_path, name, make, words):
     path = tmp_path / "out" / name
+    path.parent.mkdir(exist_ok=True)
     path.write_bytes(make(truths["c"])) if make else path.unlink()
     with pytest.raises(UnglassError, match=words):
         evaluate([NEVER, "outputs:out"], "set")
