@@ -1,6 +1,5 @@
 """`synth 360` with a 90° pane against decoding and encoding its pictures. One thread."""
 
-import shutil
 import statistics
 import tempfile
 from pathlib import Path
@@ -30,11 +29,15 @@ def decode(path):
     return read_hdr(Photo.open(path)) if path.suffix == ".hdr" else read_image(path)
 
 
-def compare(label, paths, workspace, rounds=5, **options):
-    """Time the whole command, with its card and contact sheet. No panorama is used twice."""
+def compare(label, paths, workspace, rounds=3, **options):
+    """Time the whole command. No panorama is used twice.
 
-    def ours():
-        shutil.rmtree(workspace.root, ignore_errors=True)
+    The contact sheet decodes up to 8 samples again, so a run is also timed with that left in place.
+    """
+
+    def ours(*stale):
+        for path in (path for pattern in stale for path in workspace.root.rglob(pattern)):
+            path.unlink()
         return synthesise_panoramas(paths, fixed=PANE, workspace=workspace, workers=1, **options)
 
     def floor():
@@ -49,9 +52,13 @@ def compare(label, paths, workspace, rounds=5, **options):
         for sample in resolve(ours().path).samples
         for picture in (*sample.pictures.values(), sample.mask)
     ]
-    seconds = side_by_side({job: job for job in (ours, floor)}, rounds)
-    mine, least = (seconds[job] / len(paths) for job in (ours, floor))
-    print(f"{label}: {mine:.2f} s a sample against {least:.2f} s: {mine / least:.2f} times")
+    jobs = {"bare": lambda: ours("*.parquet"), "whole": lambda: ours("*.parquet", "sheet-*")}
+    seconds = side_by_side(jobs | {"floor": floor}, rounds)
+    bare, whole, least = (total / len(paths) for total in seconds.values())
+    print(
+        f"{label}: {bare:.2f} s a sample against {least:.2f} s: {bare / least:.2f} times; "
+        f"{whole / least:.2f} with the sheet"
+    )
 
 
 def enlarged(name, target, interpolation=cv2.INTER_CUBIC):
@@ -75,13 +82,13 @@ def main():
         one = [PANORAMAS / "jpeg/veranda_4k.jpg"]
         compare("1 JPEG, linear, a flat wall", one, workspace, recipe="linear", depth=3)
         compare("1 JPEG, physical, a relief", one, workspace)
-        compare("16 JPEGs, physical, a relief", [*turned_copies(folder, 16)], workspace, rounds=1)
+        compare("12 JPEGs, physical, a relief", [*turned_copies(folder, 12)], workspace, rounds=1)
         room = "depth/structured3d_03122_554516"
         depth = enlarged(f"{room}_depth.png", folder / "depth.png", cv2.INTER_NEAREST)
         picture = enlarged(f"{room}_rgb.png", folder / "room.jpg")
-        compare("1 JPEG, physical, a depth map as large", [picture], workspace, 3, depth=depth)
+        compare("1 JPEG, physical, a depth map as large", [picture], workspace, depth=depth)
         hdr = enlarged("hdr/leadenhall_market_1k.hdr", folder / "market.hdr")
-        compare("1 HDR, physical, a relief", [hdr], workspace, 3)
+        compare("1 HDR, physical, a relief", [hdr], workspace)
         for recipe in ("linear", "physical"):
             made = synthesise_panoramas(PANORAMAS / "jpeg", recipe=recipe, workspace=workspace)
             reports = [sample.report for sample in resolve(made.path).samples]

@@ -20,7 +20,7 @@ def panoramas(
     paths: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[PANORAMA]...",
+            metavar="PANORAMA",
             help="Equirectangular JPEG, PNG, HDR or EXR files, or folders of them.",
             show_default="12 built-in rooms",
         ),
@@ -31,7 +31,7 @@ def panoramas(
             metavar="METRES|NEAR:FAR|PATH",
             help="How far behind the camera the mirrored scene lies: a flat wall, a range over "
             "which it varies, or a depth map or a folder of them.",
-            show_default="2:8",
+            show_default="2:8; built-in rooms have maps",
         ),
     ] = None,
     depth_unit: Annotated[
@@ -42,7 +42,7 @@ def panoramas(
     count: Annotated[
         int | None, Option(min=1, metavar="N", help="Samples to make.", show_default="one of each")
     ] = None,
-    seed: Annotated[int, Option(min=0, max=2**63 - 1, metavar="N", help="Decides each draw.")] = 0,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Decides each draw.")] = 0,
     glass_distance: Annotated[
         float | None,
         Option(metavar="M", help="From the camera to the pane.", show_default="0.3 to 0.8"),

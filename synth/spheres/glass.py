@@ -67,7 +67,7 @@ def render(scene: Scene, glass: Glass) -> Rendering:
         for whole, layer in zip((blended, reflection), layers, strict=True):
             cv2.copyTo(layer, chosen, whole[block])
     if not mask.any():
-        raise _no_room(scene)
+        raise UnglassError(f"The pane covers no pixel of {scene.name}. Give a larger --fov.")
     return Rendering(blended, reflection, mask)
 
 
@@ -86,7 +86,7 @@ def _find_pane(scene: Scene, fixed: Fixed, rng: np.random.Generator) -> Pane:
         shares[pane] = np.mean(pictured & in_sight)
     best = max(shares, key=shares.__getitem__)
     if shares[best] < _SLIVER:
-        raise _no_room(scene)
+        raise UnglassError(f"No glass can be seen in {scene.name}: {_no_room(scene)}")
     return best
 
 
@@ -112,13 +112,13 @@ def _in_sight(scene: Scene, pane: Pane, x: Array, y: Array) -> Array | np.bool_:
     return ~scene.depth.hides(pane, x, y) if isinstance(scene.depth, DepthMap) else np.True_
 
 
-def _no_room(scene: Scene) -> UnglassError:
-    if not scene.panorama.placement.is_whole:
-        cause = "it is cropped, and lacks the pane's place or the side that the pane would mirror"
-        step = "Leave out --yaw and --pitch, or give a fuller sphere"
-    elif isinstance(scene.depth, DepthMap):
-        cause = "by its depth map, what lies that way is nearer than the glass"
-        step = "Give a smaller --glass-distance, and check the map's unit"
-    else:
-        cause, step = "the pane is smaller than a pixel", "Give a larger --fov"
-    return UnglassError(f"No glass can be seen in {scene.name}: {cause}. {step}.")
+def _no_room(scene: Scene) -> str:
+    if scene.panorama.placement.is_whole:
+        return (
+            "by its depth map, what lies that way is nearer than the glass. Give a smaller "
+            "--glass-distance, and check the map's unit."
+        )
+    return (
+        "it is cropped, and lacks the pane's place or the side that the pane would mirror. Leave "
+        "out --yaw and --pitch, or give a fuller sphere."
+    )

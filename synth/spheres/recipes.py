@@ -21,7 +21,7 @@ class Linear(msgspec.Struct, frozen=True, tag="linear", tag_field="name"):
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> Self:
-        return cls(round(rng.uniform(0.5, 0.7), 3))
+        return cls(round(rng.uniform(0.5, 0.6), 3))  # Their Table 1 has an input of 12 dB.
 
     def mix(self, panorama: Panorama, block: Block, source: Vectors, _: Array) -> tuple[RGB, RGB]:
         """Return I and the reflection for a block whose pixels mirror the directions `source`."""

@@ -1,5 +1,7 @@
 import io
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -180,6 +182,7 @@ def test_maps_that_disagree_on_their_unit_are_asked_about(put):
         ("--depth maps", "No panorama is given"),
         ("a.jpg --depth maps --glass-distance 5", "nearer than the glass"),
         ("front.jpg", "front.jpg: it is cropped"),
+        ("a.jpg --fov 1 --yaw 0 --pitch 0", "covers no pixel of a.jpg"),
         ("a.jpg --fov 180", "--fov cannot be 180"),
         ("a.jpg --fov wide", "Cannot read --fov"),
         ("a.jpg --pitch 91", "--pitch cannot be 91"),
@@ -196,6 +199,13 @@ def test_bad_input_is_refused_by_name(put, line, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert not [path for path in (root / "data/datasets").glob("*/**/*") if path.is_file()]
+
+
+def test_the_manuals_example_runs(put, capsys):
+    page = (Path(__file__).parents[2] / "docs/panoramas.md").read_text("utf-8")
+    put({"hall.jpg": picture(0)})
+    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "4\n(512, 512, 3)\n"
 
 
 @needs_data
