@@ -1,5 +1,6 @@
 """`synth 360` with a 90° pane against decoding and encoding its pictures. One thread."""
 
+import shutil
 import statistics
 import tempfile
 from pathlib import Path
@@ -30,14 +31,10 @@ def decode(path):
 
 
 def compare(label, paths, workspace, rounds=3, **options):
-    """Time the whole command. No panorama is used twice.
+    """Time the whole function, contact sheet included. No panorama is used twice."""
 
-    The contact sheet decodes up to 8 samples again, so a run is also timed with that left in place.
-    """
-
-    def ours(*stale):
-        for path in (path for pattern in stale for path in workspace.root.rglob(pattern)):
-            path.unlink()
+    def ours():
+        shutil.rmtree(workspace.root, ignore_errors=True)
         return synthesise_panoramas(paths, fixed=PANE, workspace=workspace, workers=1, **options)
 
     def floor():
@@ -52,13 +49,9 @@ def compare(label, paths, workspace, rounds=3, **options):
         for sample in resolve(ours().path).samples
         for picture in (*sample.pictures.values(), sample.mask)
     ]
-    jobs = {"bare": lambda: ours("*.parquet"), "whole": lambda: ours("*.parquet", "sheet-*")}
-    seconds = side_by_side(jobs | {"floor": floor}, rounds)
-    bare, whole, least = (total / len(paths) for total in seconds.values())
-    print(
-        f"{label}: {bare:.2f} s a sample against {least:.2f} s: {bare / least:.2f} times; "
-        f"{whole / least:.2f} with the sheet"
-    )
+    seconds = side_by_side({"ours": ours, "floor": floor}, rounds)
+    whole, least = (total / len(paths) for total in seconds.values())
+    print(f"{label}: {whole:.2f} s a sample against {least:.2f} s: {whole / least:.2f} times")
 
 
 def enlarged(name, target, interpolation=cv2.INTER_CUBIC):

@@ -7,6 +7,7 @@ from ..core.errors import UnglassError
 from ..core.image import PHOTO_SUFFIXES
 from ..core.report import Report
 from ..core.words import Role
+from .glass import with_glass, without_masks
 from .ids import source_name
 from .layouts import tell_layout
 from .manifest import EXPORT_MANIFEST, parse_manifest
@@ -14,7 +15,7 @@ from .published import read_published
 from .roles import EXAMPLE, Roles
 from .sample import LeftOut, Sample
 from .tables import read_tables
-from .tree import Tree, tidy_path
+from .tree import Tree
 
 
 class UnrecognisedError(UnglassError):
@@ -25,6 +26,7 @@ def read_loose(
     root: Path, tree: Tree, roles: Roles | None, source: str | None = None
 ) -> tuple[list[Sample], list[LeftOut]]:
     """Go by a published layout, or else by tables, or else by the names of folders or files."""
+    whole, tree = tree, without_masks(tree)
     samples, left_out = ([], []) if roles else read_published(root, tree)
     if not any(Role.TRANSMISSION in sample.pictures for sample in samples):
         photos = [path for path in tree if path.suffix.lower() in PHOTO_SUFFIXES]
@@ -46,7 +48,7 @@ def read_loose(
         )
     if source:
         samples = [sample.with_metadata(source=source) for sample in samples]
-    return _as_exported(samples, tree), left_out
+    return _as_exported(with_glass(samples, whole), tree), left_out
 
 
 def _as_exported(samples: list[Sample], tree: Tree) -> list[Sample]:
@@ -61,8 +63,5 @@ def _as_exported(samples: list[Sample], tree: Tree) -> list[Sample]:
         blended = sample.pictures.get(Role.BLENDED)
         if blended and (known := listed.get(Path(blended.name))):
             gaps = Report(tuple(f for f in sample.report.findings if f.role in known.pictures))
-            mask = known.mask and tree.get(tidy_path(known.mask.origin))
-            samples[index] = replace(
-                sample, id=known.id, metadata=known.metadata, report=gaps, mask=mask
-            )
+            samples[index] = replace(sample, id=known.id, metadata=known.metadata, report=gaps)
     return samples

@@ -3,14 +3,18 @@
 from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from ..core.arrays import RGB, Array, Gray
 from ..core.errors import UnglassError
 from ..core.report import Report
 from ..core.words import Role
 from .card import Card
+from .contact import SHEET_SAMPLES, Cells, cells_of
 from .render import Config, Scores
 from .sample import Metadata, Picture, Sample
+from .schema import MASK
 from .shards import Shard
 from .splits import SPLITS
 from .writer import Written, write_shards
@@ -31,18 +35,20 @@ class _AsMade(Config):
 
 def made_sample(
     id: str,
-    files: Mapping[Role, bytes],
+    images: Mapping[Role, RGB],
+    encode: Callable[[Array], bytes],
     metadata: Metadata,
     report: Report,
-    mask: bytes | None = None,
+    mask: Gray | None = None,
 ) -> Sample:
-    """Return a sample of PNG or JPEG files that are stored as they are."""
+    """Return a sample whose pictures are stored as `encode` gives them, in PNG or JPEG."""
 
-    def held(name: str, data: bytes) -> Picture:
-        return Picture(name, id, lambda: data)
+    def held(name: str, image: Array) -> Picture:
+        data = encode(image)
+        return Picture(name, id, lambda: data, decoded=image)
 
-    pictures = {role: held(role, data) for role, data in files.items()}
-    return Sample(id, pictures, metadata, report, mask=held("mask", mask) if mask else None)
+    pictures = {role: held(role, image) for role, image in images.items()}
+    return Sample(id, pictures, metadata, report, mask=None if mask is None else held(MASK, mask))
 
 
 def write_made(
@@ -62,6 +68,14 @@ def write_made(
         raise UnglassError(f"Cannot make {count:,} samples. Ask for 1 to {MAX_COUNT:,}.")
     if (old := Card.read(folder).summary) and not old.made:
         raise UnglassError(f"{folder} is a dataset that `synth` did not make. Choose another name.")
+    drawn: dict[str, Cells] = {}
+
+    def make_and_draw(index: int) -> Sample:
+        sample = make(index)
+        if index in shown:
+            drawn[sample.id] = cells_of(sample)
+        return sample
+
     step = max(1, _BLOCK_BYTES // sample_bytes)
     shards = []
     for start in range(0, count, step):
@@ -69,10 +83,11 @@ def write_made(
         for index in range(count)[start : start + step]:
             members[split_of(index)].append(index)
         shards += [
-            Shard(_AsMade(), split, [key, folder.name, start, len(indices)], indices, make)
+            Shard(_AsMade(), split, [key, folder.name, start, len(indices)], indices, make_and_draw)
             for split, indices in members.items()
             if indices
         ]
     shards.sort(key=lambda shard: SPLITS.index(shard.split))
+    shown = set(islice((index for shard in shards for index in shard.members), SHEET_SAMPLES))
     pictures = {"default": "as they were made, with no loss"}
-    return write_shards(folder, shards, workers, pictures=pictures, made=True, repeated=0)
+    return write_shards(folder, shards, workers, drawn, pictures=pictures, made=True, repeated=0)

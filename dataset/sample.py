@@ -6,6 +6,7 @@ from typing import Self
 
 import msgspec
 
+from ..core.arrays import RGB
 from ..core.errors import UnglassError, UnreadableImageError
 from ..core.files import digest
 from ..core.image import Photo
@@ -21,6 +22,7 @@ class Picture:
     origin: str  # where the user finds it
     read: Callable[[], bytes]
     known: tuple[int, str] | None = None  # its length and digest, to which it is then held
+    decoded: RGB | None = None  # its pixels, where it was made from them a moment ago
 
     @property
     def size(self) -> int:

@@ -1,6 +1,6 @@
 """The one dataset writer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from ..core.parallel import parallel_map
 from ..core.words import Role
 from .built import read_shard
 from .card import DATA_FILE, Card, Shards
-from .contact import write_sheet
+from .contact import SHEET_SAMPLES, Cells, write_sheet
 from .render import Config
 from .rows import Rows
 from .sample import Sample
@@ -61,11 +61,16 @@ def write_dataset(
 
 
 def write_shards(
-    folder: Path, shards: Sequence[Shard], workers: int | None, **facts: Any
+    folder: Path,
+    shards: Sequence[Shard],
+    workers: int | None,
+    drawn: Mapping[str, Cells] | None = None,
+    **facts: Any,
 ) -> Written:
     """Write the shards that are not there yet. The old dataset is whole until the card changes.
 
-    `facts` are the fields of the summary that the stored rows do not tell.
+    `facts` are the fields of the summary that the stored rows do not tell. With `drawn`, which
+    fills as the samples are made, the sheet shows the first ones and need not decode them.
     """
     paths: Shards = {}
     for shard in shards:
@@ -77,8 +82,8 @@ def write_shards(
         replaced = set(old.files) - {shard.path for shard in shards}
         _pack(folder, absent, Rows([folder / path for path in replaced]), workers)
         stored = _stored(folder, first)
-        head = list(islice(stored, _SHEET_CANDIDATES))
-        sheet = write_sheet(folder, head, workers) if "default" in paths else None
+        head = list(islice(stored, _SHEET_CANDIDATES if drawn is None else SHEET_SAMPLES))
+        sheet = write_sheet(folder, head, drawn or {}, workers) if "default" in paths else None
         facts |= summarise(chain(head, stored)) | {"sheet": sheet, "copy_of": None}
         switch_to(replace(Card.read(folder), shards=paths).summed_up(**facts), folder)
     counts = {name: split.count for name, split in facts["splits"].items()}

@@ -17,5 +17,6 @@ def needs_extra(what: str) -> Iterator[None]:
         if (package := str(error.name).partition(".")[0]) not in _PACKAGES:
             raise
         raise UnglassError(
-            f"{what} needs {package}, which is not installed. Run: pip install 'unglass[models]'"
+            f"{what} needs {package}, which is not installed. "
+            "Install unglass with its `models` extra. In its clone: pip install '.[models]'"
         ) from None

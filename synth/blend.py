@@ -78,5 +78,5 @@ def _sample(name: str, blends: Blends, index: int) -> Sample:
         subset=blend.synthesis["recipe"],
         synthesis=msgspec.json.encode(blend.synthesis).decode(),
     )
-    files = {role: encode_png(getattr(blend, role)) for role in Role}
-    return made_sample(f"{name}-{index:07}", files, metadata, report)
+    images = {role: getattr(blend, role) for role in Role}
+    return made_sample(f"{name}-{index:07}", images, encode_png, metadata, report)

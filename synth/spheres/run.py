@@ -129,12 +129,12 @@ def _sample(
     decibels, (width, height) = psnr(*views), size_of(made.blended)
     scores = (decibels, ssim(*views)) if math.isfinite(decibels) else (None, None)
     report = Report(width_px=width, height_px=height, psnr=scores[0], ssim=scores[1])
-    files = {
-        Role.BLENDED: _encode(made.blended),
-        Role.REFLECTION: _encode(made.reflection),
-        Role.TRANSMISSION: clean,
-    }
-    return made_sample(id, files, metadata, report, _encode(made.mask))
+    images = dict(zip(Role, (made.blended, made.reflection, panorama.pixels), strict=True))
+
+    def encode(image: Array) -> bytes:
+        return clean if image is panorama.pixels else _encode(image)
+
+    return made_sample(id, images, encode, metadata, report, made.mask)
 
 
 def _encode(sphere: Array) -> bytes:

@@ -141,7 +141,7 @@ def test_what_needs_torch_says_what_to_install(folder, words):
         (folder / "run" / name).touch()
     done = without_torch(folder, *words.split())
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr.endswith("Run: pip install 'unglass[models]'\n")
+    assert done.stderr.endswith("pip install '.[models]'\n")
 
 
 def test_the_command_never_writes_over_its_input(folder):
