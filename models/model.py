@@ -48,3 +48,11 @@ class SphereModel(Protocol):
 
     def clean(self, panorama: Panorama, pose: Pose | None = None) -> Prediction:
         """Return whole spheres of the panorama's size. Without a pose, find the glass first."""
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C in a method that improves its result step by step. It carries the result so far."""
+
+    def __init__(self, prediction: Prediction) -> None:
+        super().__init__()
+        self.prediction = prediction
