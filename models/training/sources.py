@@ -82,7 +82,8 @@ def _fetch_readable(data: Data, read: Callable[..., Source]) -> Source:
     if not (train := part(data, "train")):
         raise _no_train(data)
     validation = part(f"hf://{train.repo}@{train.revision}", "validation")
-    return replace(train, samples=train.samples + (validation.samples if validation else []))
+    samples = {s.id: s for source in (train, validation) if source for s in source.samples}
+    return replace(train, samples=[samples[id] for id in sorted(samples)])  # as a local copy's
 
 
 def _no_train(data: Data, captured: bool = False) -> UnglassError:

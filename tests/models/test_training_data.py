@@ -1,6 +1,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
+from pathlib import Path
 
 import cv2
 import msgspec
@@ -174,6 +175,14 @@ def test_the_hub_s_test_shards_stay_there_and_their_scenes_are_left_out(
     with pytest.raises(UnglassError, match="--from ada/only --splits train"):
         open_data("ada/only")
     assert hub.fetched() == {"README.md"}
+
+
+def test_another_maker_s_tar_files_on_the_hub_are_fetched_by_split(tmp_path, open_data, hub):
+    for split in ("train", "test"):
+        tar = shutil.make_archive(tmp_path / split, "tar", flat(tmp_path / split, range(3)))
+        hub.write("eve/glass", {f"{split}.tar": Path(tar).read_bytes()})
+    assert open_data("eve/glass").epoch_size == 2
+    assert hub.fetched() == {"train.tar"}
 
 
 @pytest.mark.parametrize("form", ["store", "default", "full", "imported", "reduced", "aligned"])

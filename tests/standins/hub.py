@@ -177,7 +177,7 @@ class Hub:
         owner = request.json["organization"]
         name = f"{owner}/{request.json['name']}"
         if request.role != "write" or owner not in (request.user, "lab"):
-            raise RefusalError(403, f"You don't have the rights to create a dataset under {owner}")
+            raise RefusalError(403, f"You don't have the rights to create a repo under {owner}")
         kind = f"{request.json.get('type', 'model')}s"
         key, url = _key(kind, name), f"{self.url}/{kind}/{name}".replace("/models/", "/")
         if key not in self.repos:
