@@ -26,7 +26,7 @@ WorkspaceOption = Annotated[
     typer.Option(
         "--workspace",
         metavar="DIR",
-        help="Where captures and datasets are kept.",
+        help="Where captures, datasets and runs are kept.",
         show_default="$UNGLASS_WORKSPACE or ./unglass-data",
     ),
 ]

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping
 
-_FIELD = re.compile(
-    rb"GPano:(ProjectionType|(?:CroppedArea|FullPano)[A-Za-z]+Pixels|Pose(?:Pitch|Roll)Degrees)"
-    rb"""(?:=["']|>)\s*(equirectangular|-?[\d.]+)"""
-)
+PLACING = "ProjectionType|(CroppedArea|FullPano).+Pixels|Pose(Pitch|Roll)Degrees"
+VIEWING = "Pose.+Degrees|Initial.+"  # with the compass heading, which is not for publishing
+_FIELD = re.compile(rb"""GPano:([A-Za-z]+)(?:=["']|>)\s*(equirectangular|-?[\d.]+)""")
 _PACKET = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
     '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
@@ -15,12 +14,12 @@ _PACKET = (
 )
 
 
-def read_gpano(data: bytes) -> dict[str, str]:
-    """Return the fields that place a panorama on the sphere, from XMP or from a whole file."""
+def read_gpano(data: bytes, names: str = PLACING) -> dict[str, str]:
+    """Return the fields whose names match a pattern, from XMP or from a whole file."""
     fields: dict[str, str] = {}
     for name, value in _FIELD.findall(data):  # The first counts: a file may hold more pictures.
         fields.setdefault(name.decode(), value.decode())
-    return fields
+    return {name: value for name, value in fields.items() if re.fullmatch(names, name)}
 
 
 def write_gpano(fields: Mapping[str, object]) -> bytes:

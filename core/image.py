@@ -81,6 +81,11 @@ class Photo:
             raise UnreadableImageError(self.name, _TOO_LARGE)
         return header
 
+    @property
+    def exif(self) -> Image.Exif:
+        with self.decoding():
+            return Image.Image.getexif(self._open())  # The PNG plugin's own would decode it all.
+
     @cached_property
     def gray(self) -> Gray:
         """The picture's luma, halved until it is at most `DETAIL_PX` long."""

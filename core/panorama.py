@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import RGB, Array, Size
 from .errors import UnglassError
-from .gpano import read_gpano, write_gpano
+from .gpano import read_gpano
 from .hdr import exposure_for, is_hdr, read_hdr, stated_size, tone_mapped
 from .image import MAX_PIXELS, Photo, fit, resize
 from .sphere import Vectors, pixels
@@ -39,11 +39,11 @@ class Placement:
         return self.size == self.sphere
 
     @property
-    def xmp(self) -> bytes:
-        """GPano, by which viewers open the picture as a sphere."""
+    def gpano(self) -> dict[str, object]:
+        """The fields by which viewers open the picture as a sphere."""
         sizes = zip(_GPANO_SIZES, (*self.sphere, *self.size, *self.corner), strict=True)
         kind = {"ProjectionType": "equirectangular", "UsePanoramaViewer": "True"}
-        return write_gpano(kind | dict(sizes))
+        return {**kind, **dict(sizes)}
 
     def scaled(self, size: Size) -> Self:
         """Return the placement of the same picture at another size."""

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import islice
 from operator import length_hint
 from typing import TypeVar
@@ -15,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_DEFAULT_WORKERS = 8  # Each holds a whole triplet, and more would only wait for the disk.
+_PACE_S = 86_400  # The time left goes by so long a past, since one item may take hours.
 
 
 def parallel_map(
@@ -34,8 +36,12 @@ def parallel_map(
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     total, waiting = total or length_hint(items), iter(items)
     hidden = not (label and total and console.is_terminal)
-    progress = Progress(*columns, console=console, transient=True, disable=hidden)
-    with progress, ThreadPoolExecutor(workers) as pool:
+    progress = Progress(
+        *columns, console=console, transient=True, disable=hidden, speed_estimate_period=_PACE_S
+    )
+    with progress, ExitStack() as stack:
+        pool = ThreadPoolExecutor(workers)
+        stack.callback(pool.shutdown, cancel_futures=True)
         task = progress.add_task(label or "", total=total)
         running: deque[Future[Result]] = deque()
         while True:

@@ -39,16 +39,18 @@ def stripped(photo: Photo, turns: int = 0) -> bytes:
     profile = header.profile
     if image.mode == "CMYK":  # PNG has no such mode.
         image, profile = Image.fromarray(np.rot90(photo.pixels(), turns)), None
-    return b"".join(_png(encode_png(image), None, profile))
+    return labelled(encode_png(image), profile=profile)
 
 
-def with_xmp(data: bytes, xmp: bytes) -> bytes:
-    """Add XMP to a JPEG or PNG that `encode_jpeg` or `encode_png` has just made."""
+def labelled(
+    data: bytes, exif: bytes | None = None, profile: bytes | None = None, xmp: bytes | None = None
+) -> bytes:
+    """Add metadata to a JPEG or PNG that `encode_jpeg` or `encode_png` has just made."""
     if data.startswith(b"\xff\xd8"):  # It goes after the JFIF segment, or after PNG's header.
-        at, added = 4 + int.from_bytes(data[4:6]), _segment(0xE1, _XMP + xmp)
+        at, labels = 4 + int.from_bytes(data[4:6]), _jpeg_labels(exif, profile, xmp)
     else:
-        at, added = 33, _chunk(b"iTXt", _PNG_XMP + xmp)
-    return b"".join((data[:at], added, memoryview(data)[at:]))
+        at, labels = 33, _png_labels(exif, profile, xmp)
+    return b"".join((data[:at], *labels, memoryview(data)[at:]))
 
 
 def _exif(orientation: Orientation) -> bytes | None:
@@ -70,25 +72,40 @@ def _chunk(kind: bytes, payload: bytes) -> bytes:
     return len(payload).to_bytes(4) + kind + payload + zlib.crc32(kind + payload).to_bytes(4)
 
 
-def _jpeg(data: bytes, exif: bytes | None, profile: bytes | None) -> Iterator[bytes | memoryview]:
-    segments = list(_jpeg_segments(data))
-    yield b"\xff\xd8"
-    # JFIF's presence tells a decoder that the colours are YCbCr. Its thumbnail is dropped.
-    if any(marker == 0xE0 and body[4:9] == _JFIF[:5] for marker, body in segments):
-        yield _segment(0xE0, _JFIF)
+def _jpeg_labels(exif: bytes | None, profile: bytes | None, xmp: bytes | None) -> Iterator[bytes]:
     if exif:
         yield _segment(0xE1, exif)
     if profile:
         parts = [profile[start : start + 65_000] for start in range(0, len(profile), 65_000)]
         for number, part in enumerate(parts, 1):
             yield _segment(0xE2, _ICC + bytes([number, len(parts)]) + part)
+    if xmp:
+        yield _segment(0xE1, _XMP + xmp)
+
+
+def _png_labels(exif: bytes | None, profile: bytes | None, xmp: bytes | None) -> Iterator[bytes]:
+    if profile:
+        yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(profile))
+    if exif:
+        yield _chunk(b"eXIf", exif.removeprefix(b"Exif\0\0"))
+    if xmp:
+        yield _chunk(b"iTXt", _PNG_XMP + xmp)
+
+
+def _jpeg(data: bytes, exif: bytes | None, profile: bytes | None) -> Iterator[bytes | memoryview]:
+    segments = list(_jpeg_segments(data))
+    yield b"\xff\xd8"
+    # JFIF's presence tells a decoder that the colours are YCbCr. Its thumbnail is dropped.
+    if any(marker == 0xE0 and body[4:9] == _JFIF[:5] for marker, body in segments):
+        yield _segment(0xE0, _JFIF)
+    yield from _jpeg_labels(exif, profile, None)
     for marker, body in segments:
         if marker in _JPEG_CODING:
             yield body
         elif marker == 0xEE and bytes(body[4:9]) == b"Adobe":
             yield _segment(marker, bytes(body[4:16]))
         elif marker == 0xE1 and bytes(body[4:]).startswith(_XMP) and (xmp := _gpano(bytes(body))):
-            yield _segment(marker, _XMP + xmp)
+            yield from _jpeg_labels(None, None, xmp)
     yield b"\xff\xd9"
 
 
@@ -127,9 +144,7 @@ def _png(data: bytes, exif: bytes | None, profile: bytes | None) -> Iterator[byt
         if kind in _PNG_KEPT:
             yield memoryview(data)[start:end]
         elif kind == b"iTXt" and (xmp := _gpano(data[start:end])):
-            yield _chunk(kind, _PNG_XMP + xmp)
-        if kind == b"IHDR" and profile:
-            yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(profile))
-        if kind == b"IHDR" and exif:
-            yield _chunk(b"eXIf", exif.removeprefix(b"Exif\0\0"))
+            yield from _png_labels(None, None, xmp)
+        if kind == b"IHDR":
+            yield from _png_labels(exif, profile, None)
         start = end

@@ -33,6 +33,10 @@ _DEFAULTS = {"task_categories": ["image-to-image"], "tags": ["reflection-removal
 _load_yaml = lru_cache(4)(yaml.safe_load)  # A push looks at the same few cards again and again.
 
 
+class NoSuchSplitError(UnglassError):
+    """A dataset lacks the split that was asked for."""
+
+
 @dataclass(frozen=True)
 class Card:
     header: dict[str, Any] = field(default_factory=dict)  # the owner's part of the YAML
@@ -107,7 +111,7 @@ class Card:
         ]
         header = {"pretty_name": name, **_DEFAULTS, **self.header}
         ours = {"configs": configs, "unglass": msgspec.to_builtins(self.summary)}
-        front = "".join(self._spelt({key: header[key]}) for key in header if key not in ours)
+        front = "".join(self.spelt({key: header[key]}) for key in header if key not in ours)
         front += _dump_yaml(ours)
         made = self._describe(str(header["pretty_name"]))
         parts = [self.above or _title(name), _BEGIN, made, _END.format(_seal(made)), self.below]
@@ -130,7 +134,7 @@ class Card:
             self, header=header, above=above, below=below, spelling=self.spelling + theirs.spelling
         )
 
-    def _spelt(self, entry: dict[str, Any]) -> str:
+    def spelt(self, entry: dict[str, Any]) -> str:
         """Return a header's entry as its owner typed it. Written anew, 1.10 would become 1.1."""
         for text in self.spelling:
             with suppress(yaml.YAMLError):
@@ -160,7 +164,7 @@ class Card:
 def choose(kind: str, wanted: str | None, known: Sequence[str], origin: object) -> Sequence[str]:
     """Return the config or split that is `wanted`, or all for None or `all`."""
     if wanted not in (None, "all", *known) or not known:
-        raise UnglassError(
+        raise (NoSuchSplitError if kind == "split" else UnglassError)(
             f"{origin} has no {kind} {wanted!r}. It has: {', '.join(known) or 'none'}."
         )
     return [name for name in known if name == wanted] or known

@@ -26,7 +26,7 @@ _ANGLES = ("glass_yaw_deg", "glass_pitch_deg", "glass_fov_deg")
 _COLUMNS = ("id", *Role, "split", *_TEXTS, "glass_mm", "simulated", MASK, *_ANGLES)
 _KINDS = ("mirror", "black", "layer", "scene")
 _NOTHING = ("", "-", "na", "n/a", "nan", "none", "null", "#n/a")
-_FORMULA = re.compile(r"'*[=+\-@]")  # A spreadsheet would run such a cell, unless ' comes first.
+FORMULA = re.compile(r"'*[=+\-@]")  # A spreadsheet would run such a cell, unless ' comes first.
 
 
 def read_manifest(path: Path) -> list[Sample]:
@@ -62,7 +62,7 @@ def format_manifest(samples: Sequence[tuple[Sample, Mapping[str, str]]]) -> byte
         known = {**asdict(sample.metadata), "id": sample.id, "split": sample.split, **paths}
         values = (known.get(column) for column in _COLUMNS)
         cells = ("" if value is None or value is False else str(value) for value in values)
-        writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)
+        writer.writerow(f"'{cell}" if FORMULA.match(cell) else cell for cell in cells)
     return text.getvalue().encode("utf-8-sig")
 
 
@@ -74,7 +74,7 @@ def _rows(file: Picture) -> Iterator[tuple[int, dict[str, str]]]:
         reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
         for cells in reader:
             values = [
-                c[1:] if c[:1] == "'" and _FORMULA.match(c) else c for c in map(str.strip, cells)
+                c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in map(str.strip, cells)
             ]
             if any(values[len(header) :]):
                 raise csv.Error(f"line {start + reader.line_num} has more cells than the header")

@@ -34,7 +34,7 @@ class Config:
 
     def render(self, sample: Sample) -> dict[Role, bytes]:
         """Return each picture as JPEG or PNG."""
-        photos, (max_size, align) = developed_alike(sample.photos()), self._steps(sample.captured)
+        photos, (max_size, align) = developed_alike(sample.photos()), self.steps(sample.captured)
         turns = sample.report.turns if sample.captured or align else {}
         too_large = max_size and any(max(p.header.size) > max_size for p in photos.values())
         if not (too_large or align):
@@ -76,18 +76,19 @@ class Config:
         return digest(msgspec.json.encode(inputs, order="deterministic"))[:16]
 
     def describe(self, captured: bool) -> str:
-        max_size, align = self._steps(captured)
+        max_size, align = self.steps(captured)
         if not (max_size or align):
             return "the source's own pixels, never warped, as JPEG or PNG"
-        steps = [
+        words = [
             "upright sRGB",
             max_size and f"at most {max_size} px long",
             align and "T warped onto I, all cropped to what they share",
             "JPEG 95 without chroma subsampling" if captured else "with no further loss",
         ]
-        return ", ".join(step for step in steps if step)
+        return ", ".join(word for word in words if word)
 
-    def _steps(self, captured: bool) -> tuple[int | None, bool]:
+    def steps(self, captured: bool) -> tuple[int | None, bool]:
+        """Return the size to reduce to, and whether to align."""
         if self.name == "full":
             return None, False
         return (

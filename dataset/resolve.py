@@ -9,10 +9,12 @@ from .built import read_built
 from .captures import read_captures
 from .card import Card, choose
 from .hub.ids import HubId
+from .ids import source_name
 from .loose import UnrecognisedError, read_loose
 from .manifest import read_manifest
 from .roles import Roles, parse_roles
 from .sample import LeftOut, Sample
+from .splits import split_named
 from .store import RECORD, Store
 from .tree import read_tree
 from .workspace import Workspace
@@ -33,6 +35,15 @@ class Source:
     @property
     def name(self) -> str:
         return f"{self.repo}@{self.revision[:7]}" if self.revision else str(self.path)
+
+    @property
+    def public_name(self) -> str:
+        """A name for tables and cards, which tells nothing of the folders above."""
+        if self.repo and self.revision:
+            return self.repo
+        path = Path(os.path.abspath(self.path))  # noqa: PTH100 (a link keeps its own name)
+        name = source_name(path)
+        return f"{source_name(path.parent)}/{name}" if split_named(name) else name
 
 
 def resolve(

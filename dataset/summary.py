@@ -44,6 +44,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     made: bool = False  # by `synth`, whose samples need no audit
     panoramas: bool = False
     pictures: dict[str, str] = {}  # how each config holds them
+    warped: dict[str, list[str]] = {}  # by config: whose T is laid over I, of captures and others
     splits: dict[str, Split] = {}
     counts: dict[str, dict[str, dict[str, int]]] = {}  # by heading, value and split
     failed: int = 0

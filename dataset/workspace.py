@@ -1,4 +1,4 @@
-"""The folder that holds a user's captures and datasets."""
+"""The folder that holds a user's captures, datasets and runs."""
 
 import os
 import re
@@ -19,11 +19,10 @@ class Workspace:
         self.cache = self.root / "cache"  # Only what can be worked out again; safe to delete.
 
     def dataset(self, name: str) -> Path:
-        if not re.fullmatch(r"\w[\w.-]*", name) or name != safe_name(name):
-            raise UnglassError(
-                f"{name!r} cannot name a dataset. Use letters, digits, '-', '_' and '.', as in nrd."
-            )
-        return self.datasets / name
+        return self.datasets / _checked(name, "dataset")
+
+    def run(self, name: str) -> Path:
+        return self.runs / _checked(name, "run")
 
     def dataset_names(self) -> list[str]:
         return sorted(card.parent.name for card in self.datasets.glob("*/README.md"))
@@ -46,3 +45,11 @@ class Workspace:
             f"{self.root} has no dataset {f'named {name!r}' if name else 'that was built last'} "
             f"(it has: {', '.join(names) or 'none'}). Name one, or run `dataset build NAME`."
         )
+
+
+def _checked(name: str, kind: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name) or name != safe_name(name):
+        raise UnglassError(
+            f"{name!r} cannot name a {kind}. Use letters, digits, '-', '_' and '.', as in nrd."
+        )
+    return name

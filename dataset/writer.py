@@ -57,7 +57,12 @@ def write_dataset(
         for config in configs
     }
     repeated = len(samples) - len({sample.pictures[Role.BLENDED].digest for sample in samples})
-    return write_shards(folder, shards, workers, pictures=pictures, made=False, repeated=repeated)
+    warped = {
+        config.name: ["captures" if kind else "others" for kind in kinds if config.steps(kind)[1]]
+        for config in configs
+    }
+    facts = {"pictures": pictures, "warped": warped, "repeated": repeated, "made": False}
+    return write_shards(folder, shards, workers, None, **facts)
 
 
 def write_shards(

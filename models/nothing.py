@@ -8,6 +8,7 @@ from .seen import Seen
 
 class Nothing:
     name = "input"
+    version = "1"
     preset = None
     reflection_kind = None
     seen = Seen()

@@ -21,6 +21,7 @@ PREFIX = "outputs:"
 class Outputs:
     """A folder or zip of pictures, each named by a sample's id or by its blended file."""
 
+    version = "1"
     preset = None
     reflection_kind = None
     seen = Seen()

@@ -85,7 +85,7 @@ class ModelCard:
         datasets += [repo for repo in dict.fromkeys(_datasets(config)) if repo not in datasets]
         ours = {"license": license or self.license, "datasets": datasets or None, INDEX: made.index}
         header = {key: v for key, v in (_DEFAULTS | old | ours).items() if v is not None}
-        front = "".join(self._card._spelt({key: value}) for key, value in header.items())
+        front = "".join(self._card.spelt({key: value}) for key, value in header.items())
         above, end = self._above.strip() or f"# {as_text(name)}", _END.format(made.seal)
         parts = [f"---\n{front}---", above, _BEGIN, made.text, end, self._below.strip()]
         return "\n\n".join(filter(None, parts)).encode() + b"\n"

@@ -11,7 +11,7 @@ from ...core.files import write_bytes
 from ...dataset.console import DATA_HELP, ConfigOption, RolesOption
 from ...dataset.workspace import Workspace
 
-_MODEL = "`input` (does nothing), a run's name or folder, a Hub id, or `outputs:DIR`."
+_MODEL = "`input`, `sweep`, `zeroshot`, `subtract`, a run, a Hub id, or `outputs:DIR`."
 
 
 def score(
@@ -30,6 +30,9 @@ def score(
     ids: Annotated[
         Path | None, Option(metavar="FILE", help="Score only these samples, one id a line.")
     ] = None,
+    pose: Annotated[
+        str, Option(metavar="found|given", help="How methods for panoramas learn of the glass.")
+    ] = "found",
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write each sample's scores.")] = None,
     markdown: Annotated[
         Path | None, Option(metavar="FILE", help="Write the tables as Markdown.")
@@ -67,6 +70,7 @@ def score(
         roles=roles,
         by=by,
         ids=ids,
+        pose=pose,
         examples=examples if html else 0,
         workers=workers,
     )

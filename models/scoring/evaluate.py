@@ -3,14 +3,17 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from ...core.command import say
 from ...core.errors import UnglassError
 from ...core.parallel import parallel_map
-from ...core.scenes import Signature, signature
+from ...core.scenes import FEATURE, signature
 from ...core.words import counted
 from ...dataset.console import tell_left_out
 from ...dataset.resolve import Data
@@ -23,9 +26,10 @@ from ..nothing import Nothing
 from ..outputs import Outputs
 from .frame import VIEW_DEG, VIEW_PX, facing
 from .groups import column_named, group_by
+from .journal import SLOW_S, Journal
 from .protocols import DEFAULT_METRICS, METRICS, PROTOCOLS, known_name
 from .results import Result, Setting
-from .scorer import Scored, Scorer
+from .scorer import Case, Scored, Scorer
 from .tally import Tally
 from .testset import TestSet, only_listed, open_test_set
 
@@ -46,6 +50,7 @@ def evaluate(
     roles: str | None = None,
     by: str | None = None,
     ids: str | Path | None = None,
+    pose: str = "found",
     examples: int = 0,
     workers: int | None = None,
 ) -> list[Result]:
@@ -53,9 +58,11 @@ def evaluate(
 
     Every sample is scored, or none is. `ids` is a file that lists the samples to keep, `by` is a
     column to break down by, and `examples` is how many of the best and of the worst to keep
-    pictures of, for `write_gallery`.
+    pictures of, for `write_gallery`. `pose` says whether a method for panoramas is `given` the
+    glass's pose. An evaluation that was stopped goes on from the slow samples that it had scored.
     """
     workspace, protocol = workspace or Workspace(), known_name("protocol", protocol, PROTOCOLS)
+    give_pose = known_name("pose", pose, ("found", "given")) == "given"
     metrics = [
         *dict.fromkeys(known_name("metric", str(m), METRICS) for m in _several("metric", metrics))
     ]
@@ -72,16 +79,21 @@ def evaluate(
     by = column_named(by, samples) if by else None
     for outputs in (model for model in loaded if isinstance(model, Outputs)):
         outputs.expect(samples)
-    scorer = Scorer(loaded, PROTOCOLS[protocol], metrics)
+    scorer = Scorer(loaded, PROTOCOLS[protocol], metrics, give_pose)
     _refuse_faults(scorer, samples, workers)
-    job = _Job(loaded, scorer, workspace, config, split, protocol, metrics, by, examples, workers)
-    return [result for each in sets for result in job.score(each)]
+    journal = Journal(workspace.cache, scorer)
+    options = config, split, protocol, metrics, by, examples, workers
+    job = _Job(loaded, scorer, journal, workspace, *options)
+    results = [result for each in sets for result in job.score(each)]
+    journal.close()
+    return results
 
 
 @dataclass(frozen=True)
 class _Job:
     models: list[Model]
     scorer: Scorer
+    journal: Journal
     workspace: Workspace
     config: str
     split: str
@@ -108,15 +120,27 @@ class _Job:
         has_gains = not all(isinstance(model, Nothing) for model in self.models)
         find_scenes = not test.has_scenes and (has_gains or self.by == "scene")
 
-        def work(sample: Sample) -> tuple[Scored, Signature | None]:
-            scored = self.scorer.score(sample)
-            return scored, signature(scored.truth) if find_scenes else None
+        def score(case: Case) -> Scored:
+            scored = self.scorer.score(case)
+            is_slow = case.seconds >= SLOW_S
+            if find_scenes or is_slow:
+                scored = replace(scored, signature=signature(scored.truth).tobytes())
+            if is_slow:
+                self.journal.write(case.sample, scored)
+            return scored
 
+        done = [self.journal.has(sample) for sample in test.samples]
+        if any(done):
+            say(f"Going on after {counted(sum(done), 'sample')} of {test.name} that were scored.")
+        todo = [sample for sample, is_done in zip(test.samples, done, strict=True) if not is_done]
         signatures = []
-        for scored, found in parallel_map(work, test.samples, self.workers, "Scoring"):
-            signatures += [] if found is None else [found]
-            for tally, attempt in zip(tallies, scored.attempts, strict=True):
-                tally.add(scored, attempt)
+        with closing(parallel_map(self.scorer.open, todo, self.workers, "Scoring")) as cases:
+            fresh = parallel_map(score, map(self.scorer.predict, cases), self.workers)
+            for sample, is_done in zip(test.samples, done, strict=True):
+                scored = self.journal.read(sample) if is_done else next(fresh)
+                signatures.append(np.frombuffer(scored.signature or b"", FEATURE))
+                for tally, attempt in zip(tallies, scored.attempts, strict=True):
+                    tally.add(scored, attempt)
         return link_scenes(test.samples, signatures) if find_scenes else test.samples
 
     def _seen(self, model: Model, test: TestSet) -> set[str]:

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 
 from ...core.words import printable
 from ...dataset.description import as_text
-from ...dataset.manifest import _FORMULA
+from ...dataset.manifest import FORMULA
 from .protocols import METRICS
 from .results import Result, Scores
 from .tables import SEEN_MARK, Table, tables
@@ -54,7 +54,7 @@ def _inert(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = _one_line(value).strip()
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{text}" if FORMULA.match(text) else text
 
 
 def _one_line(text: str) -> str:
@@ -133,6 +133,7 @@ def _records(result: Result) -> Iterator[dict[str, object]]:
             **stated,
             "tiled": "unknown" if row.tiled is None else row.tiled,
             "seen": row.seen,
+            **({} if row.pose_error_deg is None else {"pose_error_deg": row.pose_error_deg}),
             **({"reflection_kind": result.reflection_kind} if row.reflection else {}),
             **(_cells(row.reflection, "reflection_") if row.reflection else {}),
         }

@@ -37,10 +37,17 @@ class Row:
     reflection: Scores | None  # where the sample has the kind that the model predicts
     tiled: bool | None
     seen: bool = False  # The model was trained on this scene.
+    pose_error_deg: float | None = None  # where it had to find the glass; 180 if it found none
 
     def to_json(self) -> dict[str, Any]:
-        own = {"id": self.id, "scene": self.scene, "tiled": self.tiled, "seen": self.seen}
+        own: dict[str, Any] = {
+            "id": self.id,
+            "scene": self.scene,
+            "tiled": self.tiled,
+            "seen": self.seen,
+        }
         reflection = self.reflection and self.reflection.to_json()
+        own["pose_error_deg"] = self.pose_error_deg
         return {**own, **self.transmission.to_json(), "reflection": reflection}
 
 

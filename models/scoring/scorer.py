@@ -1,17 +1,23 @@
 """One sample, decoded once and scored for every model."""
 
+import math
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 
 import numpy as np
 
 from ...core.arrays import RGB, size_of
 from ...core.errors import UnglassError
+from ...core.files import digest
+from ...core.panorama import Panorama, Placement
+from ...core.sphere import rotation
 from ...core.words import Role
 from ...dataset.sample import Sample
-from ..model import Model, Prediction
+from ..model import Model, Pose, Prediction, SphereModel
 from ..outputs import Outputs
 from .frame import Frame, in_words
 from .protocols import METRICS, Protocol
@@ -33,16 +39,41 @@ class Scored:
     blended: RGB
     truth: RGB
     attempts: list[Attempt]  # one for each model
+    signature: bytes | None = None  # of the truth, where scenes are to be told by it
+
+
+@dataclass
+class Case:
+    """A sample on its way through `open`, `predict` and `score`."""
+
+    sample: Sample
+    frame: Frame
+    blended: RGB
+    truths: list[RGB]  # T, and B if a model predicts its kind
+    panorama: Panorama | None
+    predictions: dict[int, Prediction]  # by the model's place
+    seconds: float = 0  # that those took
 
 
 class Scorer:
-    """Its methods may be called from several threads."""
+    """`open` and `score` may be called from several threads."""
 
-    def __init__(self, models: Sequence[Model], protocol: Protocol, metrics: Sequence[str]) -> None:
-        self._models, self._protocol = models, protocol
+    def __init__(
+        self, models: Sequence[Model], protocol: Protocol, metrics: Sequence[str], give_pose: bool
+    ) -> None:
+        self._models, self._protocol, self._give_pose = models, protocol, give_pose
         self._measures = {name: METRICS[name].under(protocol) for name in metrics}
         # A network uses every core by itself, and one picture may take most of the memory.
         self._turn = threading.Lock()
+        versions = [(model.name, model.preset, getattr(model, "version", None)) for model in models]
+        settings = version("unglass"), versions, protocol.description, metrics, give_pose
+        # It names all that decides the scores, unless a model has no version to go by.
+        self.key = None if None in (v for *_, v in versions) else digest(repr(settings).encode())
+
+    def inputs(self, sample: Sample) -> object:
+        """Return all that decides this sample's scores, besides `key`."""
+        files = [m.file(sample).digest for m in self._models if isinstance(m, Outputs)]
+        return sample.id, sample.version, sample.metadata, files
 
     def check(self, sample: Sample) -> None:
         """Raise whatever can be told from the files' headers, so that a long run does not."""
@@ -66,26 +97,49 @@ class Scorer:
         for file in (m.file(sample) for m in self._models if isinstance(m, Outputs)):
             frame.check(file.open().header.size, file.name)
 
-    def score(self, sample: Sample) -> Scored:
-        stored = [sample.pictures[role].open().pixels() for role in self._roles(sample)]
+    def open(self, sample: Sample) -> Case:
+        photos = [sample.pictures[role].open() for role in self._roles(sample)]
+        stored = [photo.pixels() for photo in photos]
         frame = Frame.of(sample, size_of(stored[0]), self._protocol)
-        blended, truth, *reflection = (frame.show(image, sample.id) for image in stored)
-        made = [self._predict(model, blended, sample) for model in self._models]
+        blended, *truths = (frame.show(image, sample.id) for image in stored)
+        panorama = None
+        if sample.metadata.projection == "equirect":
+            panorama = Panorama(stored[0], Placement(frame.stored, frame.stored))
+        read = {
+            place: model.predict(blended, sample)
+            for place, model in enumerate(self._models)
+            if isinstance(model, Outputs)
+        }
+        return Case(sample, frame, blended, truths, panorama, read)
+
+    def predict(self, case: Case) -> Case:
+        """Run the models, one at a time. On the main thread, Ctrl-C stops a slow one at once."""
+        start, pose = time.monotonic(), case.sample.pose if self._give_pose else None
+        for place, model in enumerate(self._models):
+            if case.panorama and isinstance(model, SphereModel):
+                made = model.clean(case.panorama, pose)
+                case.predictions[place] = replace(
+                    made, notes=(f"pose {'given' if pose else 'found'}", *made.notes)
+                )
+            elif place not in case.predictions:
+                case.predictions[place] = model.predict(case.blended, case.sample)
+        case.seconds = time.monotonic() - start
+        return case
+
+    def score(self, case: Case) -> Scored:
+        sample, blended, truth = case.sample, case.blended, case.truths[0]
+        made = [case.predictions[place] for place in range(len(self._models))]
         names = [f"What {model.name} made of {sample.id}" for model in self._models]
-        pictures = [frame.show(p.transmission, name) for p, name in zip(made, names, strict=True)]
+        pictures = [case.frame.show(p.transmission, n) for p, n in zip(made, names, strict=True)]
         scores = self._compare(pictures, blended, truth)
         attempts = []
         for model, prediction, name, picture, own in zip(
             self._models, made, names, pictures, scores, strict=True
         ):
-            is_signed, of_reflection = model.reflection_kind == "residual", None
-            if prediction.reflection is not None and (is_signed or _has_kind(sample, model)):
-                found = frame.show(_levels(prediction.reflection, is_signed), name)
-                wanted = _residual_levels(blended, truth) if is_signed else reflection[0]
-                # To do nothing is to say that there is no reflection.
-                none = np.full_like(found, 128 if is_signed else 0)
-                [of_reflection] = self._compare([found], none, wanted)
+            of_reflection = self._score_reflection(model, prediction, case, name)
             row = Row(sample.id, sample.scene, own, of_reflection, prediction.tiled)
+            if sample.pose and not self._give_pose and isinstance(model, SphereModel):
+                row = replace(row, pose_error_deg=_degrees_apart(sample.pose, prediction.pose))
             attempts.append(Attempt(picture, row, prediction.notes))
         return Scored(blended, truth, attempts)
 
@@ -93,12 +147,20 @@ class Scorer:
         wanted = any(_has_kind(sample, model) for model in self._models)
         return [*SCORED, *[Role.REFLECTION] * wanted]
 
-    def _predict(self, model: Model, blended: RGB, sample: Sample) -> Prediction:
-        with nullcontext() if isinstance(model, Outputs) else self._turn:
-            prediction = model.predict(blended, sample)
+    def _score_reflection(
+        self, model: Model, prediction: Prediction, case: Case, name: str
+    ) -> Scores | None:
         if prediction.reflection is not None and not np.isfinite(prediction.reflection).all():
-            raise UnglassError(f"{model.name} gave NaN for {sample.id}. Check its weights.")
-        return prediction
+            raise UnglassError(f"{name} holds NaN. Check its weights.")
+        is_signed = model.reflection_kind == "residual"
+        if not (is_signed or _has_kind(case.sample, model)):
+            return None
+        wanted = _residual_levels(case.blended, case.truths[0]) if is_signed else case.truths[1]
+        # To do nothing, or to find no glass, is to say that there is no reflection.
+        found = none = np.full_like(wanted, 128 if is_signed else 0)
+        if prediction.reflection is not None:
+            found = case.frame.show(_levels(prediction.reflection, is_signed), name)
+        return self._compare([found], none, wanted)[0]
 
     def _compare(self, results: Sequence[RGB], untouched: RGB, truth: RGB) -> list[Scores]:
         """Score each result beside doing nothing, which is measured only once."""
@@ -118,8 +180,16 @@ def _has_kind(sample: Sample, model: Model) -> bool:
     return Role.REFLECTION in sample.pictures and kind is not None and kind == model.reflection_kind
 
 
+def _degrees_apart(truth: Pose, found: Pose | None) -> float:
+    """Glass that was not found is as far off as can be."""
+    cosine = rotation(*truth)[:, 2] @ rotation(*found)[:, 2] if found else -1
+    return round(math.degrees(math.acos(min(1, max(-1, cosine)))), 3)
+
+
 def _levels(reflection: RGB, is_signed: bool) -> RGB:
     """Return 8 bits. A residual's -1..1 spans them all, so that no negative value is clipped."""
+    if reflection.dtype == np.uint8:
+        return reflection
     steps = np.rint(reflection * 255)
     levels: RGB = ((steps + 256) // 2 if is_signed else steps).clip(0, 255).astype(np.uint8)
     return levels

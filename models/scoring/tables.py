@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from statistics import median
 
 from ...core.words import counted
 from .protocols import METRICS, PERFECT_DB, PROTOCOLS
@@ -122,6 +123,10 @@ def _caveats(result: Result, kind: str | None) -> Iterator[str]:
         )
     if result.notes:
         yield f"{result.model}: {'; '.join(result.notes)}."
+    if errors := [row.pose_error_deg for row in result.rows if row.pose_error_deg is not None]:
+        found = [error for error in errors if error < 180]
+        off = found and f", off by {median(found):.2f}° (median) and at most {max(found):.2f}°"
+        yield f"{result.model} found glass in {len(found):,} of {len(errors):,}{off or ''}."
     lacking = sum(not row.reflection for row in result.rows)
     if result.reflection_kind and lacking and not kind:
         yield (

@@ -37,7 +37,7 @@ class Tally:
         merit, kept = METRICS[self._metric].sign * gain, self._examples
         place, is_full = bisect(kept, -merit, key=lambda e: -e.merit), len(kept) == 2 * self._room
         if not (is_full and place == self._room):
-            pictures = map(_small_jpeg, (scored.blended, attempt.picture, scored.truth))
+            pictures = map(small_jpeg, (scored.blended, attempt.picture, scored.truth))
             kept.insert(place, Example(index, merit, *pictures))
             if is_full:
                 del kept[self._room]
@@ -53,7 +53,7 @@ class Tally:
         return Result(setting, name, *about, rows, self._is_input, self._examples)
 
 
-def _small_jpeg(image: RGB) -> bytes:
+def small_jpeg(image: RGB) -> bytes:
     small, buffer = resize(image, fit(size_of(image), _EXAMPLE_PX)), io.BytesIO()
     Image.fromarray(small).save(buffer, "JPEG", quality=85)
     return buffer.getvalue()

@@ -1,6 +1,5 @@
 """The samples of a DATA that are to be scored, and what a table must say of them."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,14 +10,12 @@ from pathlib import Path
 from ...core.errors import UnglassError
 from ...core.files import digest
 from ...core.words import Role
-from ...dataset.card import choose
+from ...dataset.card import NoSuchSplitError, choose
 from ...dataset.hub.ids import HubId
-from ...dataset.ids import source_name
 from ...dataset.info import as_built
 from ...dataset.render import Config
 from ...dataset.resolve import Data, Source, locate, resolve
 from ...dataset.sample import LeftOut, Picture, Sample
-from ...dataset.splits import split_named
 from ...dataset.workspace import Workspace
 from ..names import Name, as_name, file_names, id_name
 
@@ -65,9 +62,7 @@ def open_test_set(
     try:
         source = as_built(open_data(data, split=split if is_remote else None), workspace)
         samples = _in_split(source, split)
-    except UnglassError as error:
-        if f"has no split {split!r}" not in str(error):
-            raise
+    except NoSuchSplitError as error:
         raise UnglassError(
             f"{error} Name one with --split, or pass --split all; scores on what a model was "
             "trained on say little."
@@ -75,7 +70,7 @@ def open_test_set(
     if source.kind == "captures":
         samples = _rendered(samples, Config(config))
     has_scenes = source.kind in ("built", "captures")
-    name = _public_name(source)
+    name = source.public_name
     return TestSet(name, source.revision, samples, source.left_out, has_scenes, len(samples))
 
 
@@ -140,11 +135,3 @@ def _rendered(samples: Sequence[Sample], config: Config) -> list[Sample]:
         replace(sample, pictures={role: picture(index, role) for role in sample.pictures})
         for index, sample in enumerate(samples)
     ]
-
-
-def _public_name(source: Source) -> str:
-    if source.repo and source.revision:
-        return source.repo
-    path = Path(os.path.abspath(source.path))  # noqa: PTH100 (a link keeps the name that it has)
-    name = source_name(path)
-    return f"{source_name(path.parent)}/{name}" if split_named(name) else name

@@ -1,11 +1,9 @@
 """The part of a dataset that training may read. No picture of `test` is opened or fetched."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import msgspec
 
@@ -13,14 +11,12 @@ from ...core.errors import UnglassError, UnreadableImageError
 from ...core.files import digest
 from ...core.parallel import parallel_map
 from ...core.words import Role
-from ...dataset.card import Card
+from ...dataset.card import Card, NoSuchSplitError
 from ...dataset.hub.ids import HubId
-from ...dataset.ids import source_name
 from ...dataset.info import as_built
 from ...dataset.render import Config
 from ...dataset.resolve import Data, Source, locate, resolve
 from ...dataset.sample import Sample
-from ...dataset.splits import split_named
 from ...dataset.workspace import Workspace
 
 _READABLE = ("train", "validation")
@@ -46,7 +42,7 @@ def open_stored(
     samples = [_pair(sample) for sample in source.samples if sample.split in _READABLE]
     if not any(sample.split == "train" for sample in samples):
         raise _no_train(data, source.kind == "captures")
-    name = source.repo if source.revision and source.repo else _local_name(source.path)
+    name = source.public_name
     test_scenes = {sample.scene for sample in source.samples if sample.split not in _READABLE}
     if source.kind != "built":
         versions = list(parallel_map(_version, samples, workers, "Reading"))
@@ -60,7 +56,7 @@ def open_stored(
         test_scenes = set(hub.column(shards.get("test", []), "scene"))
     paths = [path for split in _READABLE for path in shards.get(split, ())]  # named by content
     stamp = [(source.path / path).stat().st_mtime_ns for path in paths]
-    samples = _settled(samples, card.summary.pictures[config] if card.summary else "")
+    samples = _settled(samples, card.summary.warped.get(config, []) if card.summary else [])
     return Stored(name, source.revision, _fingerprint(paths), samples, test_scenes, stamp)
 
 
@@ -74,10 +70,8 @@ def _fetch_readable(data: Data, read: Callable[..., Source]) -> Source:
     def part(word: Data, split: str) -> Source | None:
         try:
             return read(word, split=split)
-        except UnglassError as error:
-            if f"has no split {split!r}" in str(error):
-                return None
-            raise
+        except NoSuchSplitError:
+            return None
 
     if not (train := part(data, "train")):
         raise _no_train(data)
@@ -99,14 +93,11 @@ def _pair(sample: Sample) -> Sample:
     return replace(sample, pictures=pictures)
 
 
-def _settled(samples: list[Sample], described: str) -> list[Sample]:
+def _settled(samples: list[Sample], warped: list[str]) -> list[Sample]:
     """Drop each `matrix` that the build has applied already. The column tells the shift as shot."""
-    kinds = described.split("; ")  # Captures come first.
-    warped = Config(align=True).describe(captured=False).split(", ")[1]
     return [
         replace(sample, report=msgspec.structs.replace(sample.report, matrix=None))
-        if sample.report.matrix
-        and warped in kinds[0 if sample.metadata.source == "capture" else -1]
+        if ("captures" if sample.metadata.source == "capture" else "others") in warped
         else sample
         for sample in samples
     ]
@@ -120,9 +111,3 @@ def _version(sample: Sample) -> object:
 
 def _fingerprint(content: object) -> str:
     return digest(msgspec.json.encode(content))[:16]
-
-
-def _local_name(path: Path) -> str:
-    path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps the name that the user gave it)
-    name = source_name(path)
-    return f"{source_name(path.parent)}/{name}" if split_named(name) else name

@@ -12,12 +12,13 @@ import numpy as np
 
 from ...core.arrays import Array, size_of
 from ...core.errors import UnglassError
+from ...core.gpano import write_gpano
 from ...core.image import encode_png
 from ...core.metrics import psnr, ssim
 from ...core.panorama import Placement
 from ...core.report import Report
 from ...core.sphere import view
-from ...core.strip import with_xmp
+from ...core.strip import labelled
 from ...core.words import DepthUnit, Role
 from ...dataset.made import made_sample, write_made
 from ...dataset.sample import Metadata, Sample
@@ -140,4 +141,4 @@ def _sample(
 def _encode(sphere: Array) -> bytes:
     # Not JPEG, whose blocks would carry the reflection past the pane's edge.
     size = size_of(sphere)
-    return with_xmp(encode_png(sphere), Placement(size, size).xmp)
+    return labelled(encode_png(sphere), xmp=write_gpano(Placement(size, size).gpano))

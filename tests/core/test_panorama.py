@@ -11,11 +11,12 @@ from kit import DATA, difference, encode, needs_data, photo, scene
 from spheres import exr, gpano, png16, radiance
 from unglass.core.depth import filled, holds_distances, read_depth, unit_of
 from unglass.core.errors import UnglassError
+from unglass.core.gpano import write_gpano
 from unglass.core.hdr import read_hdr
 from unglass.core.image import Photo, encode_jpeg, encode_png
 from unglass.core.panorama import NoPanoramaError, Placement, locate, read_panorama
 from unglass.core.sphere import directions
-from unglass.core.strip import with_xmp
+from unglass.core.strip import labelled
 
 PICTURE = scene(0, (128, 64))
 LIGHT = (PICTURE / 64).astype(np.float32)
@@ -121,7 +122,7 @@ def test_a_phone_photo_of_18_to_9_is_no_panorama():
 @pytest.mark.parametrize("encoder", [encode_jpeg, encode_png])
 def test_written_gpano_is_xml_that_readers_find(encoder):
     placement = Placement((200, 100), (128, 64), (150, 10))
-    data = with_xmp(encoder(Image.fromarray(PICTURE)), placement.xmp)
+    data = labelled(encoder(Image.fromarray(PICTURE)), xmp=write_gpano(placement.gpano))
     fields = ElementTree.fromstring(Image.open(io.BytesIO(data)).info["xmp"])[0][0].attrib
     assert fields["{http://ns.google.com/photos/1.0/panorama/}CroppedAreaLeftPixels"] == "150"
     assert read_panorama(Photo("a", data)).placement == placement

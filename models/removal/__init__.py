@@ -1,0 +1,1 @@
+"""`models remove`: a model, run on a user's own pictures."""
