@@ -58,6 +58,7 @@ def recipes(size):
 
 def command(size, count, workspace):
     blends, floors = Blends(PHOTOS, size=size), {"ours": [], "Pillow's defaults": []}
+    paths = {photo.picture.digest: photo.picture.origin for photo in blends.photos}
 
     def run(workers):
         shutil.rmtree(workspace / "datasets", ignore_errors=True)
@@ -78,7 +79,7 @@ def command(size, count, workspace):
             for blend in map(blends.__getitem__, range(0, count, 10)):
                 start = time.perf_counter()
                 for photo in blend.synthesis["photos"].values():
-                    read_image(DATA / photo["name"])
+                    read_image(paths[photo["digest"]])
                 for image in (blend.blended, blend.reflection, blend.transmission):
                     encode(image)
                 seconds += time.perf_counter() - start

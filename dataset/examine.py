@@ -18,6 +18,7 @@ from ..core.likeness import fingerprint
 from ..core.report import Code, Finding, Report
 from ..core.scenes import FEATURE, Signature
 from ..core.words import Backing, Role
+from .render import Config
 from .sample import Sample
 from .scenes import signature_of
 from .workspace import Workspace
@@ -47,6 +48,11 @@ def examine(sample: Sample, limits: Limits = DEFAULT_LIMITS) -> Examined:
             )
     kind = sample.metadata.reflection_kind
     report = check(photos, Backing(kind) if kind in list(Backing) else None, limits)
+    if sample.metadata.synthesis:  # Nothing can have moved, or been shot in the wrong order.
+        report = msgspec.structs.replace(report, findings=(), turns={})
+    if sample.pose and Role.BLENDED in photos:
+        psnr, ssim = Config().scores(sample, {r: p.data for r, p in photos.items()}) or (None, None)
+        report = msgspec.structs.replace(report, psnr=psnr, ssim=ssim)
     if not findings and Role.TRANSMISSION not in photos:
         message = "There is no transmission, so little can be checked."
         findings.append(Finding(Code.UNMEASURABLE, "warning", message, Role.TRANSMISSION))
@@ -75,7 +81,8 @@ def recall(sample: Sample, workspace: Workspace) -> tuple[Sample, Signature]:
     fresh = cache(partial(examine, sample))
     with suppress(UnreadableImageError):
         names = [picture.name for picture in sample.pictures.values()]
-        given = _RELEASE, sample.version, names, sample.metadata.reflection_kind, sample.report
+        kind = sample.metadata.reflection_kind, bool(sample.metadata.synthesis), sample.pose
+        given = _RELEASE, sample.version, names, kind, sample.report
         place = workspace.cache / "checks" / digest(repr(given).encode())
         data = cached(place, lambda: _pack(fresh()))
         roles, report, features = msgspec.msgpack.decode(data, type=_Packed)

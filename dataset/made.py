@@ -10,13 +10,15 @@ from ..core.arrays import RGB, Array, Gray
 from ..core.errors import UnglassError
 from ..core.report import Report
 from ..core.words import Role
-from .card import Card
+from .card import CARD, Card
 from .contact import SHEET_SAMPLES, Cells, cells_of
 from .render import Config, Scores
 from .sample import Metadata, Picture, Sample
 from .schema import MASK
 from .shards import Shard
 from .splits import SPLITS
+from .tree import Tree, read_tree
+from .workspace import Workspace
 from .writer import Written, write_shards
 
 MAX_COUNT = 9_999_999  # An id has seven digits.
@@ -31,6 +33,24 @@ class _AsMade(Config):
     def scores(self, sample: Sample, images: Mapping[Role, bytes]) -> Scores | None:
         psnr, ssim = sample.report.psnr, sample.report.ssim
         return None if psnr is None or ssim is None else (psnr, ssim)
+
+
+def made_folder(name: str, workspace: Workspace) -> Path:
+    """Return the folder for the dataset `name`, unless another kind of dataset is there."""
+    folder = workspace.dataset(name)
+    summary = Card.read(folder).summary
+    if (folder / CARD).exists() and not (summary and summary.made):
+        raise UnglassError(f"{folder} is a dataset that `synth` did not make. Choose another name.")
+    return folder
+
+
+def read_sources(root: Path, workspace: Workspace) -> Tree:
+    """List the files below `root` but unglass's own, lest a dataset be made from itself."""
+    tree, top = read_tree(root), root.resolve()
+    folders = [top / p.parent for p in tree if p.name == CARD and Card.marks(top / p.parent)]
+    folders += [workspace.datasets, workspace.cache, workspace.runs, workspace.captures]
+    ours = [f.relative_to(top).parts for f in map(Path.resolve, folders) if top in f.parents]
+    return {p: file for p, file in tree.items() if not any(p.parts[: len(o)] == o for o in ours)}
 
 
 def made_sample(
@@ -66,8 +86,6 @@ def write_made(
     """
     if not 0 < count <= MAX_COUNT:
         raise UnglassError(f"Cannot make {count:,} samples. Ask for 1 to {MAX_COUNT:,}.")
-    if (old := Card.read(folder).summary) and not old.made:
-        raise UnglassError(f"{folder} is a dataset that `synth` did not make. Choose another name.")
     drawn: dict[str, Cells] = {}
 
     def make_and_draw(index: int) -> Sample:

@@ -128,6 +128,8 @@ class LeftOut:
             "discarded": "discarded; restore in `capture review`",
             "simulated": "simulated, and never put beside real ones",
             "unreadable": "a file is missing or cannot be read",
+            "absent": "listed, but not among the photos",
+            "twin": "the same shot in another format",
             "tiny": "too small to blend",
             "unpaired": "its name gives it no role in a sample",
             "packed": "an archive within the data; unpack it",

@@ -48,7 +48,11 @@ COLUMNS: dict[str, tuple[Any, str]] = {
     "gain_ev": (_NUMBER, "The scene's brightness in I over that in T, in stops"),
     "reflection_strength": (_NUMBER, "The reflection's share of I's light, from 0 to 1"),
     "reflection_blur_px": (_NUMBER, "Gaussian σ of the reflection's strongest edges"),
-    "psnr": (_NUMBER, "Of I against T as shot, in dB; above 1200 px, of reduced copies"),
+    "psnr": (
+        _NUMBER,
+        "Of I against T as shot, in dB; above 1200 px, of reduced copies; "
+        "of a panorama, in the view that faces the glass",
+    ),
     "ssim": (_NUMBER, "Of I against T, likewise"),
     "accepted": (_FLAG, "It failed a check, and the photographer kept it all the same"),
     "tags": (pa.list_(_TEXT), "The photographer's labels"),

@@ -11,7 +11,7 @@ from ..core.image import encode_png
 from ..core.metrics import psnr, ssim
 from ..core.report import Report
 from ..core.words import Role
-from ..dataset.made import made_sample, write_made
+from ..dataset.made import made_folder, made_sample, write_made
 from ..dataset.resolve import Data
 from ..dataset.sample import LeftOut, Metadata, Sample
 from ..dataset.workspace import Workspace
@@ -47,7 +47,7 @@ def synth_blend(
     By default there is one for each photo that can be a transmission, and at least 100.
     """
     workspace = workspace or Workspace()
-    folder = workspace.dataset(name)
+    folder = made_folder(name, workspace)
     blends = Blends(
         photos, recipe, size, seed, splits=splits, names=names, workspace=workspace, workers=workers
     )
@@ -56,9 +56,9 @@ def synth_blend(
     make = partial(_sample, name, blends)
     written = write_made(folder, blends.key, count, blends.split_of, make, 5 * size**2, workers)
     empty = [split for split in blends.shares if split not in written.splits]
-    return Blended(
-        **vars(written), photos=len(blends.photos), skipped=blends.skipped, empty_splits=empty
-    )
+    skipped = {item.id for item in blends.skipped}
+    used = sum(photo.picture.name not in skipped for photo in blends.photos)
+    return Blended(**vars(written), photos=used, skipped=blends.skipped, empty_splits=empty)
 
 
 def _sample(name: str, blends: Blends, index: int) -> Sample:

@@ -70,7 +70,7 @@ class Blends:
                 f"Cannot blend at {size} px with the seed {seed}. The size goes from "
                 f"{MIN_SIZE_PX} to {MAX_SIZE_PX}, and the seed from 0."
             )
-        self.recipes, self.size, self.seed = read_mix(recipe), size, seed
+        self.recipes, self.size, self.seed = read_mix(recipe), int(size), int(seed)
         self.shares = parse_shares(splits)
         places = [photos] if isinstance(photos, str | os.PathLike) else photos
         listing = Path(names).expanduser() if names else None
@@ -101,7 +101,7 @@ class Blends:
     def key(self) -> str:
         """A name for all that decides the blends."""
         photos = {
-            split: [[(p.picture.name, p.picture.digest) for p in pool] for pool in pools]
+            split: [[(p.name, p.picture.digest) for p in pool] for pool in pools]
             for split, pools in self._pools.items()
         }
         inputs = _VERSION, photos, self._round, as_tables(self.recipes), self.size, self.seed
@@ -134,11 +134,10 @@ class Blends:
         rng, pools = np.random.default_rng([*stream, index]), self._pools[split]
         weights = np.cumsum([recipe.weight for recipe in self.recipes])
         recipe = self.recipes[weights.searchsorted(rng.random() * weights[-1], "right")]
-        # Every photo has its turn in each role before any has a second.
-        pair = [
-            pool[_order(len(pool), *stream, role, index // len(pool))[index % len(pool)]]
-            for role, pool in enumerate(pools)
-        ]
+        # Every photo is the transmission once before any is twice.
+        pair = [_turn(pool, index, *stream, role) for role, pool in enumerate(pools)]
+        if pair[0] is pair[1]:
+            pair[1] = pools[1][(pools[1].index(pair[1]) + 1) % len(pools[1])]
         for _ in range(_ATTEMPTS):
             params, crops = recipe.draw(rng), [self._draw_crop(photo, rng) for photo in pair]
             t, r = map(self._cut, pair, crops) if pair[0] is not pair[1] else (None, None)
@@ -159,7 +158,7 @@ class Blends:
         least = min(most, max(self.size, most * _LEAST_CROP))
         side = round(least + zoom * (most - least))
         return {
-            "name": photo.picture.name,
+            "name": photo.name,
             "digest": photo.picture.digest,
             "crop_px": [round(x * (width - side)), round(y * (height - side)), side],
             "flipped": flip < 0.5,
@@ -182,6 +181,11 @@ def _square(photo: Photo, crop_px: Sequence[int], flipped: bool, size: int) -> R
     method = cv2.INTER_CUBIC if side < size else cv2.INTER_LINEAR
     square = cv2.resize(square, (size, size), interpolation=method)
     return cv2.flip(square, 1) if flipped else square
+
+
+def _turn(pool: list[Source], index: int, *seed: int) -> Source:
+    lap, place = divmod(index, len(pool))
+    return pool[int(_order(len(pool), *seed, lap)[place])]
 
 
 @lru_cache(16)

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.stats import wasserstein_distance
 
 from ..core.errors import UnglassError
-from ..core.files import write_bytes
+from ..core.files import digest, write_bytes
 from ..core.image import Photo
 from ..core.parallel import parallel_map
 from ..core.report import Code
@@ -39,6 +39,7 @@ _LEVELS = np.linspace(0.02, 0.98, 11)  # One freak pair must not set the end of 
 _STEPS = 1, 1, 1 / 2, 1 / 3, 1 / 4  # Later rounds move less, so that their chance averages out.
 _MAX_PAIRS = 1000
 _NO_TRUTH = {Code.SWAPPED, Code.DIFFERENT_SCENE, Code.DUPLICATE}
+_SEAL = b"# Until it is edited, another fit may replace this file: "
 _HEADER = """\
 # The `physical` recipe, fitted to {pairs}. Use it with `synth blend --recipe`.
 # A list holds evenly spaced quantiles. Ranges that are not here keep their defaults.
@@ -84,13 +85,13 @@ def calibrate(
     plot = path.with_name(f"{path.name}.png")
     if path.suffix.lower() != ".toml" or path.is_dir():
         raise UnglassError(f"{out} cannot name a recipe file. End it in .toml, as in glass.toml.")
-    if path.exists() and not path.read_bytes().startswith(_HEADER[:30].encode()):
-        raise UnglassError(f"{out} exists, and is not from `synth calibrate`. Choose another name.")
+    if path.exists() and (old := path.read_bytes()) != _sealed(old.rpartition(_SEAL)[0]):
+        raise UnglassError(f"{out} has been edited, or is not from a fit. Choose another --out.")
     source = resolve(
         data, workspace=workspace, config=config, split=split, roles=roles, workers=workers
     )
     samples = as_built(source, workspace).samples
-    samples = samples if split else [s for s in samples if s.split != "test"] or samples
+    samples = samples if split else [s for s in samples if (s.split or "test") != "test"] or samples
     samples = samples[:: -(-len(samples) // _MAX_PAIRS)]
     measured = measure_real(samples, workspace, workers)
     usable = [sample for sample, traits in zip(samples, measured, strict=True) if traits]
@@ -110,13 +111,13 @@ def calibrate(
     lines = (f"{name} = {json.dumps(values)}\n" for name, values in ranges.items())
     header = _HEADER.format(pairs=counted(len(usable), "real pair"))
     write_bytes(plot, plot_traits(real, made))
-    write_bytes(path, "".join([header, "[physical]\n", *lines]).encode())
+    write_bytes(path, _sealed("".join([header, "[physical]\n", *lines]).encode()))
     matches = {
         name: Match(median(values), median(made[name]), wasserstein_distance(values, made[name]))
         for name, values in real.items()
         if name in made
     }
-    on_test = any(sample.split == "test" for sample in usable)
+    on_test = any((sample.split or "test") == "test" for sample in usable)
     return Calibrated(path, plot, len(usable), len(samples) - len(usable), on_test, ranges, matches)
 
 
@@ -162,6 +163,10 @@ def _real_traits(workspace: Workspace, sample: Sample) -> dict[str, float]:
         return {}
     files = Config(max_size=SIZE_PX, align=True).render(sample)
     return measure_traits(*(Photo(r, files[r]).pixels() for r in (Role.BLENDED, Role.TRANSMISSION)))
+
+
+def _sealed(recipe: bytes) -> bytes:
+    return recipe + _SEAL + digest(recipe)[:8].encode() + b"\n"
 
 
 def _held(name: str, quantiles: Iterable[float]) -> list[float]:

@@ -66,7 +66,8 @@ def blend(
     )
     tell_left_out(made.skipped)
     if made.empty_splits:
-        say(f"Too few photos or samples for {' and '.join(made.empty_splits)}, which gets no file.")
+        hint = "A split needs two photos, and its share of --count."
+        say(f"No blend fell in {' or '.join(made.empty_splits)}, which gets no file. {hint}")
     text = (
         f"Made {made.path}: {counted(made.count, 'blend')} ({tally(made.splits)}) "
         f"from {counted(made.photos, 'photo')}.\nLook at {made.sheet}."

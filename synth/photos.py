@@ -3,28 +3,27 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from ..core.arrays import Size
-from ..core.builtin import PHOTOS, builtin_photo
 from ..core.errors import UnglassError, UnreadableImageError
 from ..core.image import PHOTO_SUFFIXES
 from ..core.parallel import parallel_map
+from ..core.raw import RAW_SUFFIXES
 from ..core.words import Role
-from ..dataset.hub.ids import HubId
-from ..dataset.ids import source_name
-from ..dataset.resolve import Data, locate
+from ..dataset.resolve import Data
 from ..dataset.sample import LeftOut, Picture
 from ..dataset.splits import SPLITS
-from ..dataset.tree import Tree, file_picture, read_tree, tidy_path
+from ..dataset.tree import Tree, file_picture, tidy_path
 from ..dataset.workspace import Workspace
-from .spool import PACKED, spooled
+from .collection import open_collection
 
 MIN_SIDE_PX = 64
-_POOLS = {"transmission_layer": Role.TRANSMISSION, "reflection_layer": Role.REFLECTION}
+_CLEAN, _VOC_PHOTOS = "transmission_layer", "JPEGImages"
+_POOLS = {_CLEAN: Role.TRANSMISSION, "reflection_layer": Role.REFLECTION}
 # Without a list of its own for the test, VOC's `val` serves both held-out splits.
 _VOC_LISTS = {"trainval": SPLITS, "train": SPLITS[:1], "val": SPLITS[1:], "test": SPLITS[2:]}
+_Splits = dict[PurePosixPath, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Source:
     """A photo to blend."""
 
     picture: Picture
+    name: str = ""  # It is published, so it has its collection's name but no folder's.
     roles: frozenset[Role] = frozenset(_POOLS.values())
     splits: Sequence[str] = SPLITS  # where its collection lets it go
     size: Size = (0, 0)
@@ -45,13 +45,14 @@ def find_photos(
     `names` is a file that lists the photos to take. With no `places`, the built-in ones serve.
     """
     listed = _listed(file_picture(names)) if names else None
-    found = [source for place in places for source in _find(place, listed, workspace)]
-    if not places:
-        found = [Source(Picture(f"built-in/{n}", n, partial(builtin_photo, n))) for n in PHOTOS]
-    found.sort(key=lambda source: source.picture.name)
+    given: Sequence[Data | Source | None] = [*places] or [None]
+    found = [item for place in given for item in _find(place, listed, workspace)]
+    skipped = [item for item in found if isinstance(item, LeftOut)]
+    sources = sorted((s for s in found if isinstance(s, Source)), key=lambda source: source.name)
+    absent = (listed or set()) - {PurePosixPath(source.name).stem for source in sources}
+    skipped += [LeftOut(name, "absent") for name in sorted(absent)]
     photos: dict[str, Source] = {}
-    skipped = []
-    for source in parallel_map(_surveyed, found, workers, "Reading photos"):
+    for source in parallel_map(_surveyed, sources, workers, "Reading photos"):
         if isinstance(source, LeftOut):
             skipped.append(source)
         elif first := photos.get(source.picture.digest):
@@ -72,71 +73,74 @@ def _surveyed(source: Source) -> Source | LeftOut:
     return replace(source, size=size)
 
 
-def _find(place: Data | Source, listed: set[str] | None, workspace: Workspace) -> list[Source]:
+def _find(
+    place: Data | Source | None, listed: set[str] | None, workspace: Workspace
+) -> Iterator[Source | LeftOut]:
     if isinstance(place, Source):
-        return [place]
-    collection, tree = _open(place, workspace)
-    photos = {path: p for path, p in tree.items() if path.suffix.lower() in PHOTO_SUFFIXES}
-    for path, picture in photos.items():
-        picture.name = str(collection / path)
-    if listed is not None:
-        photos = {path: picture for path, picture in photos.items() if path.stem in listed}
-    sources = _in_devkit(photos, tree, listed is None) or _in_pools(photos)
-    if not (sources := sources or [Source(picture) for picture in photos.values()]):
+        yield place
+        return
+    collection, tree, damaged = open_collection(place, workspace)
+    yield from damaged
+    photos = [path for path in tree if path.suffix.lower() in PHOTO_SUFFIXES]
+    photos = [path for path in photos if listed is None or path.stem in listed]
+    if not photos:
         wanted = "photos" if listed is None else "photos that the list names"
-        raise UnglassError(f"{place} holds no {wanted}. Name a folder or an archive of them.")
-    return sources
-
-
-def _open(place: Data, workspace: Workspace) -> tuple[PurePosixPath, Tree]:
-    """Return a name for the collection, and its files with those in its archives."""
-    root = locate(place, workspace)
-    if isinstance(root, HubId):
-        from ..dataset.hub.snapshot import Snapshot
-
-        name, files = root.repo, Snapshot(root, or_last=True).tree("default", None)
-    elif root.is_dir():
-        name, files = source_name(root.resolve()), read_tree(root)
-    else:
-        name, files = "", {tidy_path(root.name): file_picture(root)}
-    tree: Tree = {}
-    for path, picture in files.items():
-        file = Path(picture.origin)
-        if path.name.lower().endswith(PACKED) and file.is_file():
-            tree |= {path / inner: item for inner, item in spooled(file, workspace).items()}
-        elif path.suffix.lower() in (".tar", ".zip") and file.is_file():
-            tree |= {path / inner: item for inner, item in read_tree(file).items()}
+        raise UnglassError(f"{place or collection} holds no {wanted}. Name a folder or an archive.")
+    shots, layout = set(), _Layout(photos, _voc_splits(photos, tree) if listed is None else {})
+    for path in sorted(photos, key=lambda path: path.suffix.lower() in RAW_SUFFIXES):
+        tree[path].name, shot = str(PurePosixPath(collection, path)), path.with_suffix("")
+        if not (roles := layout.roles(path)):
+            continue
+        if shot in shots:
+            yield LeftOut(tree[path].name, "twin")
         else:
-            tree[path] = picture
-    return PurePosixPath(name), tree
+            name = str(PurePosixPath(collection, path.name))
+            yield Source(tree[path], name, roles, layout.splits.get(path, SPLITS))
+        shots.add(shot)
 
 
-def _in_devkit(photos: Tree, tree: Tree, by_its_lists: bool) -> list[Source]:
-    """Return the photos of VOC devkits, whose other pictures are masks."""
-    sources = []
-    for root in sorted({path.parent.parent for path in photos if path.parent.name == "JPEGImages"}):
-        inside = {p.stem: item for p, item in photos.items() if p.parent == root / "JPEGImages"}
-        files = {name: tree.get(root / f"ImageSets/Main/{name}.txt") for name in _VOC_LISTS}
-        splits = {
-            stem: _VOC_LISTS[name]
-            for name, file in files.items()
-            if file and by_its_lists
-            for stem in _listed(file) & inside.keys()
-        }
-        if _VOC_LISTS["test"] in splits.values():
-            splits = {stem: own[:1] if own == SPLITS[1:] else own for stem, own in splits.items()}
-        sources += [Source(inside[s], splits=splits.get(s, SPLITS)) for s in splits or inside]
-    return sources
+class _Layout:
+    """What the names of a collection's folders say of its photos."""
+
+    def __init__(self, photos: Sequence[PurePosixPath], splits: _Splits) -> None:
+        self.splits, self._folders = splits, {path.parent for path in photos}
+        self._devkits = {f.parent for f in self._folders if f.name == _VOC_PHOTOS}
+        self._listed = {path.parent for path in splits}
+        self._has_pools = any(map(self._is_pool, self._folders))
+
+    def roles(self, path: PurePosixPath) -> frozenset[Role]:
+        """Return none for a devkit's masks and unlisted photos, and for shots through glass."""
+        folder = path.parent
+        if self._is_pool(folder):
+            return frozenset([_POOLS[folder.name]])
+        if folder.name == _VOC_PHOTOS:
+            is_usable = path in self.splits or folder not in self._listed
+        elif self._beside(folder, Role.BLENDED, _CLEAN):
+            # Those beside Zhang's pools are real pairs, and some of them are his test set.
+            is_usable = folder.name == _CLEAN and not self._has_pools
+        else:
+            is_usable = folder.parent not in self._devkits or not folder.name
+        return frozenset(_POOLS.values() if is_usable else ())
+
+    def _is_pool(self, folder: PurePosixPath) -> bool:
+        has_both = folder.name in _POOLS and self._beside(folder, *_POOLS)
+        return has_both and not self._beside(folder, Role.BLENDED)
+
+    def _beside(self, folder: PurePosixPath, *names: str) -> bool:
+        return all(folder.parent / name in self._folders for name in names)
 
 
-def _in_pools(photos: Tree) -> list[Source]:
-    """Return the photos of Zhang's layout, which keeps a pool for each role side by side."""
-    folders = {path.parent for path in photos}
-    return [
-        Source(picture, frozenset([_POOLS[path.parent.name]]))
-        for path, picture in photos.items()
-        if path.parent.name in _POOLS and {path.parent.with_name(n) for n in _POOLS} <= folders
-    ]
+def _voc_splits(photos: Sequence[PurePosixPath], tree: Tree) -> _Splits:
+    """Return where each devkit's lists let its photos go."""
+    splits: _Splits = {}
+    for folder in {path.parent for path in photos if path.parent.name == _VOC_PHOTOS}:
+        inside = {path.stem: path for path in photos if path.parent == folder}
+        for name, own in _VOC_LISTS.items():
+            if file := tree.get(folder.parent / f"ImageSets/Main/{name}.txt"):
+                splits |= {inside[stem]: own for stem in _listed(file) & inside.keys()}
+    if _VOC_LISTS["test"] in splits.values():
+        return {path: own[:1] if own == _VOC_LISTS["val"] else own for path, own in splits.items()}
+    return splits
 
 
 def _listed(file: Picture) -> set[str]:

@@ -10,11 +10,14 @@ from ...core.depth import holds_distances
 from ...core.errors import UnglassError
 from ...core.hdr import HDR_SUFFIXES
 from ...core.image import PHOTO_SUFFIXES, Photo
+from ...dataset.made import read_sources
 from ...dataset.sample import Picture
-from ...dataset.tree import file_picture, read_tree, tidy_path
+from ...dataset.tree import file_picture, tidy_path
+from ...dataset.workspace import Workspace
 
 _MAP_SUFFIXES = {".exr", ".png", ".tif", ".tiff"}
 _DEPTH_WORDS = {"depth", "depths", "depthmap"}
+_OTHER_RENDERS = {"albedo", "normal", "semantic", "instance"}  # beside Structured3D's panoramas
 _ROLE_WORDS = _DEPTH_WORDS | {
     *("rgb", "color", "colour", "image", "images", "panorama", "panoramas"),
     *("rawlight", "warmlight", "coldlight"),  # Structured3D lights each room in three ways.
@@ -47,15 +50,16 @@ class File:
         return named or (self.listed and holds_distances(self.open()))
 
 
-def list_files(path: Path) -> list[File]:
-    """Return the file at `path`, or the pictures in that folder or zip."""
+def list_files(path: Path, workspace: Workspace) -> list[File]:
+    """Return the file at `path`, or the pictures in that folder, zip or tar."""
     if not path.exists():
         raise UnglassError(f"There is no file or folder {path}. Check the path.")
-    if not (path.is_dir() or path.suffix.lower() == ".zip"):
+    if not (path.is_dir() or path.suffix.lower() in (".zip", ".tar")):
         return [File(file_picture(path), listed=False)]
     suffixes = PHOTO_SUFFIXES | HDR_SUFFIXES
-    tree = read_tree(path)
-    return [File(tree[name], listed=True) for name in tree if name.suffix.lower() in suffixes]
+    tree = read_sources(path, workspace)
+    names = (n for n in tree if n.suffix.lower() in suffixes and n.stem not in _OTHER_RENDERS)
+    return [File(tree[name], listed=True) for name in names]
 
 
 def without_copies(files: Collection[File]) -> tuple[list[File], list[str]]:
@@ -66,21 +70,20 @@ def without_copies(files: Collection[File]) -> tuple[list[File], list[str]]:
     return [firsts[digest] for digest in sorted(firsts)], copies
 
 
-def match_maps(panoramas: Sequence[File], path: Path) -> list[list[File]]:
-    """Return for each panorama the files at `path` that are named as its depth map would be."""
-    files = list_files(path)
+def match_maps(panoramas: Sequence[File], files: Sequence[File]) -> list[list[File]]:
+    """Return for each panorama those of `files` that are named as its depth map would be."""
     if files and not files[0].listed:
         if len(panoramas) > 1:
             raise UnglassError(
-                f"{path} is one depth map, for {len(panoramas):,} panoramas. Give a folder with a "
-                "map for each."
+                f"{files[0]} is one depth map, for {len(panoramas):,} panoramas. "
+                "Give a folder with a map for each."
             )
-        return [files]
+        return [list(files)]
     maps = defaultdict(list)
     for file in files:
         maps[_key(file.picture.name)].append(file)
     keys = (_key(str(Path(str(panorama)).absolute())) for panorama in panoramas)
-    # The folders below `path` count too, so that a/1.png is never taken for the map of b/1.jpg.
+    # The maps' folders count too, so that a/1.png is never taken for the map of b/1.jpg.
     return [next((maps[key[n:]] for n in range(len(key)) if key[n:] in maps), []) for key in keys]
 
 

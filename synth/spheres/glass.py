@@ -78,6 +78,8 @@ def _find_pane(scene: Scene, fixed: Fixed, rng: np.random.Generator) -> Pane:
     shares = {}
     for attempt in range(_ATTEMPTS):
         pane = _draw_pane(fixed, rng, least=0.98 ** max(0, attempt - _ATTEMPTS_AT_FULL_SIZE))
+        if pane in shares:  # The user has fixed all of it.
+            break
         x, y = np.tan(across * pane.fov_deg), np.tan(down * pane.vertical_fov_deg)
         source = transform(pane.frame, mirrored(x, y, wall_parallax(pane.distance_m, near_m)))
         pictured, in_sight = _pictured(scene, pane, x, y, source), _in_sight(scene, pane, x, y)

@@ -20,7 +20,7 @@ from ...core.report import Report
 from ...core.sphere import view
 from ...core.strip import labelled
 from ...core.words import DepthUnit, Role
-from ...dataset.made import made_sample, write_made
+from ...dataset.made import made_folder, made_sample, write_made
 from ...dataset.sample import Metadata, Sample
 from ...dataset.splits import DEFAULT_SHARES, parse_shares, split_of
 from ...dataset.workspace import Workspace
@@ -66,18 +66,21 @@ def synthesise_panoramas(
     `"NEAR:FAR"`, a depth map or a folder of them.
     """
     workspace, fixed = workspace or Workspace(), fixed or Fixed()
-    folder, shares = workspace.dataset(name), parse_shares(splits) if splits else DEFAULT_SHARES
+    folder, shares = (
+        made_folder(name, workspace),
+        parse_shares(splits) if splits else DEFAULT_SHARES,
+    )
     if recipe not in RECIPES:
         raise UnglassError(f"There is no recipe {recipe!r}. Choose {' or '.join(RECIPES)}.")
     behind = None if depth is None else parse_depth(depth)
     named = [panoramas] if isinstance(panoramas, str | os.PathLike) else panoramas
     paths = [Path(path).expanduser() for path in named]
-    found = find_sources(paths, behind, depth_unit, max_size, workers)
+    found = find_sources(paths, workspace, behind, depth_unit, max_size, workers)
     # The panoramas take turns, so that a longer run begins with the samples of a shorter one.
     turns = np.random.default_rng(seed).permutation(len(found.sources))
     sources = [found.sources[turn] for turn in turns]
 
-    @lru_cache(maxsize=2)  # With few panoramas, each is decoded and encoded but once.
+    @lru_cache(maxsize=2)  # One or two panoramas need not be decoded and encoded again and again.
     def load(turn: int) -> tuple[Scene, bytes]:
         scene = sources[turn].load()
         return scene, _encode(scene.panorama.pixels)
@@ -90,7 +93,7 @@ def synthesise_panoramas(
 
     wall = None if isinstance(behind, Path) else behind
     key = [_VERSION, [s.facts for s in sources], wall, seed, fixed, recipe, shares, max_size]
-    dealt = [split_of(source.digest, shares) for source in sources]
+    dealt = [split_of(source.scene, shares) for source in sources]
     written = write_made(
         folder,
         key,
@@ -117,7 +120,7 @@ def _sample(
     facts = {"source": source.facts, "exposure": panorama.exposure, **drawn_by}
     metadata = Metadata(
         reflection_kind="layer",
-        scene=source.digest[:16],
+        scene=source.scene[:16],
         source="synth 360",
         subset=str(glass.recipe.__struct_config__.tag),
         projection="equirect",

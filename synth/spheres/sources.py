@@ -10,6 +10,7 @@ from ...core.files import digest
 from ...core.panorama import Panorama, Placement, locate, read_panorama
 from ...core.parallel import parallel_map
 from ...core.words import DepthUnit
+from ...dataset.workspace import Workspace
 from .depths import DepthMap, Wall
 from .files import File, list_files, match_maps, the_map, without_copies
 from .glass import Scene
@@ -24,8 +25,9 @@ class Source:
     load: Callable[[], Scene]
 
     @property
-    def digest(self) -> str:
-        return self.facts["digest"]
+    def scene(self) -> str:
+        """Panoramas that share a depth map show one room, in different lights."""
+        return self.facts.get("depth_digest", self.facts["digest"])
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Found:
 
 def find_sources(
     paths: Sequence[Path],
+    workspace: Workspace,
     depth: Wall | Path | None = None,
     unit: DepthUnit | None = None,
     max_size: int | None = None,
@@ -59,7 +62,7 @@ def find_sources(
 
     if not paths:
         return _rooms(depth, max_size)
-    listed = [file for path in paths for file in list_files(path)]
+    listed = [file for path in paths for file in list_files(path, workspace)]
     placements = zip(listed, parallel_map(place, listed, workers, "Reading"), strict=True)
     placed = {file: placement for file, placement in placements if placement}
     if not placed:
@@ -71,7 +74,7 @@ def find_sources(
     if not isinstance(depth, Path):
         walled = [source(file, {}, lambda: depth or DEFAULT_DEPTH_M) for file in files]
         return Found(walled, copies, [str(file) for file in listed if file not in placed])
-    maps = _find_maps({file: placed[file] for file in files}, depth, unit, workers)
+    maps = _find_maps({f: placed[f] for f in files}, list_files(depth, workspace), unit, workers)
     mapped = [source(file, map.facts, map.load) for file, map in zip(files, maps, strict=True)]
     return Found(mapped, copies, depth_unit=next((map.unit for map in maps if map.unit), None))
 
@@ -111,14 +114,17 @@ class _Map:
 
 
 def _find_maps(
-    panoramas: dict[File, Placement], path: Path, given: DepthUnit | None, workers: int | None
+    panoramas: dict[File, Placement],
+    files: list[File],
+    given: DepthUnit | None,
+    workers: int | None,
 ) -> list[_Map]:
     def find(job: tuple[File, list[File]]) -> _Map:
         file = the_map(*job)
         place_depth(photo := file.open(), panoramas[job[0]])
         return _Map(file, unit_of(photo, given), panoramas[job[0]])
 
-    jobs = list(zip(panoramas, match_maps(list(panoramas), path), strict=True))
+    jobs = list(zip(panoramas, match_maps(list(panoramas), files), strict=True))
     maps = list(parallel_map(find, jobs, workers, "Reading depth"))
     # A Stanford map with no hole in it looks like one in millimetres.
     examples = {map.unit: map.file for map in maps if map.unit}

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from kit import BIN, capture, encode, run, scene, triplet, until
 from unglass.core.errors import UnglassError
 from unglass.dataset import made
+from unglass.dataset.audit import audit_dataset
 from unglass.dataset.build import build_dataset
 from unglass.dataset.export import export_dataset
 from unglass.dataset.hub.push import push_dataset
@@ -165,7 +166,7 @@ def test_no_photo_is_in_two_splits(tmp_path_factory, count, splits):
 def test_every_photo_has_its_turn_and_a_mix_its_weights(photos):
     blends = Blends(photos, "linear=3,ceilnet=1", 16, splits="train")
     drawn = [blends[index] for index in range(400)]
-    assert len({blend.scene for blend in drawn[:40]}) >= 38  # One may meet itself, and is redrawn.
+    assert len({blend.scene for blend in drawn[:40]}) == 40
     assert Counter(b.synthesis["recipe"] for b in drawn)["linear"] == pytest.approx(300, abs=25)
 
 
@@ -182,8 +183,10 @@ def test_a_devkit_is_read_by_its_lists(tmp_path, workspace):
     held_out = names["validation", "reflection"] | names["test", "reflection"]
     assert held_out == {f"{number}.jpg" for number in range(10, 30)}
 
-    (tmp_path / "list.txt").write_bytes(b"\xef\xbb\xbf35.png\n\n a\\36.jpg \n37  1\n38 -1\n")
-    names = used(Blends(kit, "linear", 16, names=tmp_path / "list.txt"), 10)
+    (tmp_path / "list.txt").write_bytes(b"\xef\xbb\xbf35.png\n\n a\\36.jpg \n37  1\n38 -1\n99")
+    blends = Blends(kit, "linear", 16, names=tmp_path / "list.txt")
+    names = used(blends, 10)
+    assert [(item.id, item.reason) for item in blends.skipped] == [("99", "absent")]
     assert set.union(*names.values()) == {"35.jpg", "36.jpg", "37.jpg"}
 
 
@@ -199,7 +202,12 @@ def test_zhang_s_pools_keep_their_roles(tmp_path):
 
 def test_bad_photos_are_skipped_and_counted(workspace, photos):
     png = encode(scene(77), "PNG")
-    bad = {"empty.jpg": b"", "cut.jpg": jpeg(60)[:900], "tiny.png": encode(scene(1, (40, 40)))}
+    bad = {
+        "half.zip": b"PK",
+        "empty.jpg": b"",
+        "cut.jpg": jpeg(60)[:900],
+        "tiny.png": encode(scene(1, (40, 40))),
+    }
     lay(photos, bad | {"within.png": png[:200] + bytes(500) + png[700:], "notes.txt": b"x"})
     done = run(
         "synth",
@@ -214,14 +222,17 @@ def test_bad_photos_are_skipped_and_counted(workspace, photos):
         workspace.root,
     )
     result = json.loads(done.stdout)
-    assert result["count"] == 100
-    assert Counter(item["reason"] for item in result["skipped"]) == {"unreadable": 3, "tiny": 1}
+    assert (result["count"], result["photos"]) == (100, 40)
+    assert Counter(item["reason"] for item in result["skipped"]) == {"unreadable": 4, "tiny": 1}
     assert "Left out 1 (too small to blend):\n  photos/tiny.png is only 40×40 px." in done.stderr
 
 
 def test_bad_input_is_refused_with_its_cause(workspace, tmp_path):
     cut = tar(tmp_path / "cut.tar.gz", FILES, "w:gz")
     cut.write_bytes(cut.read_bytes()[:20_000])
+    flipped = bytearray(tar(tmp_path / "bit.tgz", FILES, "w:gz").read_bytes())
+    flipped[-6] ^= 1
+    (tmp_path / "bit.tgz").write_bytes(flipped)
     black = {f"{n}.png": encode(np.full((64, 64, 3), n, np.uint8), "PNG") for n in range(2)}
     capture(workspace, triplet(0))
     build_dataset("nrd", workspace=workspace)
@@ -230,6 +241,7 @@ def test_bad_input_is_refused_with_its_cause(workspace, tmp_path):
         (("b", lay(tmp_path / "texts", {"a.txt": b""})), {}, "holds no photos"),
         (("b", lay(tmp_path / "one", {"a.jpg": jpeg(0), "b.jpg": jpeg(0)})), {}, "two different"),
         (("b", cut), {}, "cut short"),
+        (("b", tmp_path / "bit.tgz"), {}, "bit.tgz is cut short or damaged"),
         (("b", lay(tmp_path / "black", black)), {"recipe": "zhang", "size": 16}, "too dark"),
         (("b",), {"size": 100_000}, "The size goes from"),
         (("b",), {"count": 10**9}, "Ask for 1 to"),
@@ -271,6 +283,28 @@ def test_it_can_be_pushed_and_exported(workspace, photos, hub, tmp_path):
     assert {(s.id, s.split, s.version, s.metadata) for s in exported} == {
         (s.id, s.split, s.version, s.metadata) for s in stored
     }
+
+
+def test_a_folder_of_all_sorts_gives_each_clean_shot_once(tmp_path):
+    files = {"a/1.JPG": jpeg(0), "a/1.png": jpeg(1), "old/JPEGImages/2.jpg": jpeg(2)}
+    files |= {"old/Masks/2.png": jpeg(3), "p/blended/3.jpg": jpeg(4), "4.jpg": jpeg(5)}
+    files |= {"p/transmission_layer/3.jpg": jpeg(6), "p/reflection_layer/3.jpg": jpeg(7)}
+    blends = Blends(tar(tmp_path / "x.tar", {f"home/al/{n}": d for n, d in files.items()}))
+    assert {p.name: p.picture.read() for p in blends.photos} == {
+        f"x/{name}": jpeg(seed)
+        for name, seed in [("1.JPG", 0), ("2.jpg", 2), ("3.jpg", 6), ("4.jpg", 5)]
+    }
+    assert [item.reason for item in blends.skipped] == ["twin"]
+
+
+def test_it_is_not_made_from_itself_and_passes_the_audit(photos, monkeypatch):
+    monkeypatch.chdir(photos)
+    made = [synth_blend("photos", ".", count=20, size=128) for _ in range(2)]
+    assert [(m.photos, m.shards_written) for m in made] == [(40, 3), (40, 0)]
+    monkeypatch.chdir(photos.parent)
+    for _ in range(2):
+        assert synth_blend("photos", "photos", count=1, size=16).photos == 40
+    assert all(sample.report.ok for sample in audit_dataset(photos / made[0].path).samples)
 
 
 def test_the_sampler_needs_no_torch():

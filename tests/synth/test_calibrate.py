@@ -69,12 +69,17 @@ def test_the_fit_recovers_the_glass_and_leaves_the_test_split_alone(workspace, t
     assert medians["warmth_ev"] == pytest.approx(-1, abs=0.3)
     assert medians["blur_percent"] < 0.25
     assert Image.open(result["plot"]).width > 1000
+    with pytest.raises(UnglassError, match="1 flat pair"):  # It would have replaced the file.
+        calibrate(tmp_path / "set/test", out, workspace=workspace)
+    out.write_text(out.read_text() + "glass_mm = 4\n")
+    with pytest.raises(UnglassError, match="edited"):
+        calibrate(tmp_path / "set", out, workspace=workspace)
 
 
 def test_it_refuses_too_few_pairs_and_another_s_file(workspace, tmp_path):
     data = lay(tmp_path / "set", [glass(0)])
     (tmp_path / "mine.toml").write_text("[linear]")
-    for name, cause in [("a.toml", "1 flat pair"), ("mine.toml", "exists"), ("a.png", "End it in")]:
+    for name, cause in [("a.toml", "1 flat pair"), ("mine.toml", "edited"), ("a.png", "End it in")]:
         with pytest.raises(UnglassError, match=cause):
             calibrate(data, tmp_path / name, workspace=workspace)
     assert (tmp_path / "mine.toml").read_text() == "[linear]"

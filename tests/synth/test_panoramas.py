@@ -15,6 +15,7 @@ from unglass.core.image import Photo
 from unglass.core.panorama import locate
 from unglass.core.words import Role
 from unglass.dataset.resolve import resolve
+from unglass.dataset.workspace import Workspace
 from unglass.synth.cli import app
 from unglass.synth.spheres.run import synthesise_panoramas
 from unglass.synth.spheres.sources import find_sources
@@ -150,7 +151,9 @@ def test_a_cropped_sphere_is_stored_whole(put, make):
 def test_maps_are_matched_by_name(put, pictures, maps, folder):
     put({name: picture(n, "PNG") for n, name in enumerate(pictures)})
     root = put({name: millimetres(1000 * (n + 1)) for n, name in enumerate(maps)})
-    scenes = [source.load() for source in find_sources([root / "p"], root / folder).sources]
+    scenes = [
+        source.load() for source in find_sources([root / "p"], Workspace(), root / folder).sources
+    ]
     metres = {scene.name: scene.depth.metres.mean() for scene in scenes}
     assert metres == pytest.approx({str(root / name): n + 1 for n, name in enumerate(pictures)})
 
@@ -161,8 +164,8 @@ def test_maps_that_disagree_on_their_unit_are_asked_about(put):
     put({"p/a.jpg": picture(0), "p/b.jpg": picture(1), "p/a.png": png16(holed)})
     folder = put({"p/b.png": millimetres(1024)}) / "p"
     with pytest.raises(UnglassError, match=r"b\.png seems to be in millimetres.*--depth-unit"):
-        find_sources([folder], folder)
-    sources = find_sources([folder], folder, "1/512").sources
+        find_sources([folder], Workspace(), folder)
+    sources = find_sources([folder], Workspace(), folder, "1/512").sources
     assert [source.load().depth.metres.max() for source in sources] == [2, 2]
 
 
@@ -211,6 +214,16 @@ def test_the_manuals_example_runs(put, capsys):
 @needs_data
 def test_real_maps_beside_their_panoramas():
     folder = DATA / "panoramas/depth"
-    sources = find_sources([folder], folder).sources
+    sources = find_sources([folder], Workspace(), folder).sources
     medians = {s.facts["depth_unit"]: np.median(s.load().depth.metres) for s in sources}
     assert medians == pytest.approx({"m": 1.95, "mm": 1.633}, abs=0.01)
+
+
+def test_one_room_in_three_lights_is_one_scene(workspace, tmp_path):
+    for seed, name in enumerate(["rgb_rawlight", "rgb_warmlight", "rgb_coldlight", "albedo"]):
+        Image.fromarray(scene(seed, (128, 64))).save(tmp_path / f"{name}.png")
+    Image.fromarray(np.full((64, 128), 3000, np.uint16)).save(tmp_path / "depth.png")
+    for _ in range(2):  # The workspace is within the folder.
+        made = synthesise_panoramas(tmp_path, depth=tmp_path, workspace=workspace)
+        assert list(made.splits.values()) == [3]
+    assert len({sample.scene for sample in resolve(made.path).samples}) == 1
