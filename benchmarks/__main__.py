@@ -20,6 +20,7 @@ NAMES = (
     "blend",
     "calibration",
     "training",
+    "zeroshot",
 )
 
 import_module("benchmarks.harness")

@@ -1,8 +1,10 @@
 """MODEL: whatever a user names as a model, turned into one."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core.errors import UnglassError
 from ..dataset.hub.ids import HubId
@@ -11,26 +13,46 @@ from .extra import needs_extra
 from .model import Model
 from .nothing import Nothing
 from .outputs import PREFIX, Outputs
+from .subtract import Subtract
+
+if TYPE_CHECKING:
+    from .trained import Trained
 
 Word = str | os.PathLike[str]
 
+
+def _zeroshot(options: Sequence[str] = (), run: "Trained | None" = None) -> Model:
+    with needs_extra("The model zeroshot"):
+        from .zeroshot.model import ZeroShot
+
+    return ZeroShot(options, run)
+
+
 # The methods that need no run. Each is imported here, so it must leave torch until it is called.
-METHODS: dict[str, Callable[[], Model]] = {"input": Nothing}
+METHODS: dict[str, Callable[[], Model]] = {
+    "input": Nothing,
+    "subtract": Subtract,
+    "zeroshot": _zeroshot,
+}
 _CHECKPOINT = ("config.json", "model.safetensors")
 
 
 def load_model(word: Word, workspace: Workspace | None = None) -> Model:
-    """Open a method by its name, `outputs:DIR`, a run by its name or folder, or a Hub id."""
+    """Open a method by its name, `outputs:DIR`, a run by its name or folder, or a Hub id.
+
+    `zeroshot` and its runs take options after colons, as in `zeroshot:quick:steps=50`.
+    """
     workspace = workspace or Workspace()
     if isinstance(word, str) and word.startswith(PREFIX):
         return Outputs(word.removeprefix(PREFIX))
+    word, options = _split_options(word)
     if isinstance(word, str) and word in METHODS:
         for folder in filter(_is_checkpoint, (Path(word), workspace.runs / word)):
             raise UnglassError(
                 f"{word} is both a method and the run in {folder}. "
                 f"Write {folder.absolute()} for the run, or rename it."
             )
-        return METHODS[word]()
+        return _zeroshot(options) if word == "zeroshot" else _plain(METHODS[word](), options)
     place = _locate(word, workspace)
     with needs_extra(f"The model {word}"):
         from .trained import load_trained
@@ -38,12 +60,27 @@ def load_model(word: Word, workspace: Workspace | None = None) -> Model:
         folder = _folder(place)
         # The name goes into tables that get published, so it holds no local path.
         name = f"{place.repo}@{folder.name[:7]}" if isinstance(place, HubId) else None
-        return load_trained(folder, name or folder.resolve().name)
+        run = load_trained(folder, name or folder.resolve().name)
+    return _zeroshot(options, run) if run.method.name == "zeroshot" else _plain(run, options)
 
 
 def find_checkpoint(word: Word, workspace: Workspace | None = None) -> Path:
     """Return the folder of a run, by its name or path, or of a Hub model, which is fetched."""
     return _folder(_locate(word, workspace or Workspace()))
+
+
+def _split_options(word: Word) -> tuple[Word, list[str]]:
+    """The colon of a drive, of hf:// or in a folder's own name starts no option."""
+    parts = re.fullmatch(r"(.+?)((?::[^:/\\]*)+)", word) if isinstance(word, str) else None
+    if not parts or Path(word).expanduser().exists():
+        return word, []
+    return parts[1], parts[2].split(":")[1:]
+
+
+def _plain(model: Model, options: Sequence[str]) -> Model:
+    if options:
+        raise UnglassError(f"{model.name} takes no options. Leave out :{':'.join(options)}.")
+    return model
 
 
 def _locate(word: Word, workspace: Workspace) -> Path | HubId:

@@ -12,7 +12,7 @@ from .model import ReflectionKind
 if TYPE_CHECKING:
     from torch.nn import Module
 
-METHODS = {"distill": ".distill.method"}
+METHODS = {"distill": ".distill.method", "zeroshot": ".zeroshot.method"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Preset:
     steps: Callable[[int], int]  # the full budget, from the number of steps in an epoch
     training_bytes_per_px: int  # what a 16-bit step keeps for its backward pass
     recipe: str = "physical"
-    real_share: float | None = None
+    real_share: float | None = None  # where there are both pairs and photos
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Method:
     reflection_kind: ReflectionKind | None = None
     ablations: tuple[str, ...] = ()
     default_ablation: str | None = None
+    copies_input: bool = False  # An auto-encoder is validated against I, not T.
 
 
 def find_method(name: str) -> Method:

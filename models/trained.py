@@ -18,7 +18,7 @@ from ..core.errors import UnglassError
 from ..dataset.sample import Sample
 from .checkpoint import Config, read_checkpoint
 from .methods import Method, find_method
-from .model import Model, Prediction, ReflectionKind
+from .model import Prediction, ReflectionKind
 from .seen import Seen
 
 _OVERLAP = 1 / 8  # of a tile's side
@@ -69,7 +69,7 @@ class Trained:
         return layers
 
 
-def load_trained(folder: Path, name: str) -> Model:
+def load_trained(folder: Path, name: str) -> Trained:
     """Load the model in `folder`, onto a GPU if there is one."""
     config, network = load_network(folder)
     network = place(network, best_device()).eval()

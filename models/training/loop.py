@@ -18,7 +18,7 @@ from ...core.files import digest, write_bytes
 from ...core.metrics import psnr, ssim
 from ..checkpoint import Config, Scores, write_checkpoint
 from ..trained import Trained, to_safetensors
-from .data import TrainingData
+from .data import Pair, TrainingData
 from .learner import Learner, Tensors, group_of
 from .machine import Machine
 from .monitor import Budget, Monitor
@@ -42,7 +42,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self._best: Tensors = {}
-        unchanged = [_score(pair.blended, pair.transmission) for pair in self.data.validation]
+        unchanged = [_score(pair.blended, self._truth(pair)) for pair in self.data.validation]
         self.doing_nothing = Scores(*np.mean(unchanged, 0).tolist())
 
     def restore(self, tensors: Tensors) -> None:
@@ -100,15 +100,18 @@ class Loop:
             self.monitor.validating(number, len(pairs))
             pair = pairs[number]
             guess = self.model.predict(pair.blended)
-            sums += _score(guess.transmission, pair.transmission)
+            sums += _score(guess.transmission, self._truth(pair))
             if number // machine.processes % max(1, len(pairs) // _SAMPLE_PICTURES) == 0:
-                self.monitor.sampled(number, pair.blended, guess, pair.transmission)
+                self.monitor.sampled(number, pair.blended, guess, self._truth(pair))
         scores = Scores(*machine.total((sums / len(pairs)).tolist()))
         self.record.validations.append(Validation(self.record.step, scores))
         if self.record.best is self.record.validations[-1]:
             weights = self.model.network.state_dict()
             self._best = {name: value.to("cpu", copy=True) for name, value in weights.items()}
         self.monitor.validated(scores, self.doing_nothing)
+
+    def _truth(self, pair: Pair) -> RGB:
+        return pair.blended if self.model.method.copies_input else pair.transmission
 
     def _save(self) -> Config | None:
         """Write the state, and then the published files, which can be made from it again."""

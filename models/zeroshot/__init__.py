@@ -1,0 +1,1 @@
+"""`zeroshot`: Han and Sim's method, which fits its networks to one 360° panorama."""

@@ -1,0 +1,107 @@
+"""`zeroshot` as those who score or run it see it: pictures in, pictures of the same size out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from ...core.arrays import RGB, Array, size_of
+from ...core.files import digest
+from ...core.image import fit, resize
+from ...core.panorama import Panorama
+from ...core.sphere import view
+from ...dataset.sample import Sample
+from ..model import Pose, Prediction, ReflectionKind, Stopped
+from ..seen import Seen
+from ..subtract import USED_B, reflection_shot
+from ..trained import NotFiniteError, Trained, best_device, to_safetensors
+from ..views import pasted
+from .matching import candidates
+from .networks import AutoEncoder
+from .progress import work_through
+from .separation import Separation
+from .settings import MIN_PX, default_preset, parse_options
+
+# From the transmission and the reflection at the working size, the prediction at full size.
+Enlarge = Callable[[RGB, RGB], Prediction]
+
+
+class ZeroShot:
+    """`options` are the words after MODEL's colons. `run` has a pre-trained auto-encoder."""
+
+    reflection_kind: ReflectionKind = "layer"
+
+    def __init__(self, options: Sequence[str] = (), run: Trained | None = None) -> None:
+        # A narrow auto-encoder does not make the paper's method, on any device.
+        default = "quick" if run and run.preset == "quick" else default_preset(best_device())
+        self.preset, self.settings = parse_options(options, default)
+        self.name, self.seen, self._auto_encoder = "zeroshot", Seen(), None
+        weights = b""
+        if run and isinstance(run.network, AutoEncoder):
+            self.name, self.seen, self._auto_encoder = run.name, run.seen, run.network
+            weights = to_safetensors(run.network.state_dict())
+            if run.network.width != self.settings.width:
+                self.preset += f" at width {run.network.width}"
+        self.version = digest(repr(self.settings).encode() + weights)
+
+    def clean(self, panorama: Panorama, pose: Pose | None = None) -> Prediction:
+        """Clean the 90° view that faces the glass, all of which is taken to be glass."""
+        from ..sweep.search import find_pose
+
+        sphere, size_px = panorama.pixels, self.settings.size_px
+        if (pose := pose or find_pose(panorama)) is None:
+            return Prediction(sphere, np.zeros_like(sphere))
+        small = resize(sphere, fit(size_of(sphere), 4 * size_px))  # Else the views would alias.
+        glass = view(small, *pose, size=size_px)
+
+        def enlarge(transmission: RGB, reflection: RGB) -> Prediction:
+            return Prediction(
+                pasted(sphere, pose, glass, transmission),
+                pasted(np.zeros_like(sphere), pose, np.zeros_like(glass), reflection),
+                pose=pose,
+            )
+
+        choices = candidates(small, pose, size_px, self.settings.max_parallax)
+        return self._separate(glass, choices, enlarge)
+
+    def predict(self, blended: RGB, sample: Sample | None = None) -> Prediction:
+        """Clean a flat picture. Its B is the only candidate, since it needs no aligning."""
+        size = size_of(blended)
+        width, height = (max(side, MIN_PX) for side in fit(size, self.settings.size_px))
+        shot = reflection_shot(self.name, sample, (width, height))
+        glass = resize(blended, (width, height))
+
+        def enlarge(transmission: RGB, reflection: RGB) -> Prediction:
+            change = cv2.resize(np.subtract(transmission, glass, dtype=np.int16), size)
+            cleaned = cv2.add(blended, change, dtype=cv2.CV_8U)
+            return Prediction(cleaned, cv2.resize(reflection, size), notes=(USED_B,))
+
+        return self._separate(glass, shot[None], enlarge)
+
+    def _separate(self, glass: RGB, choices: Array, enlarge: Enlarge) -> Prediction:
+        settings, separation, notes = self.settings, None, []
+
+        def result() -> Prediction:
+            layers = separation and separation.layers
+            pictures = map(_to_picture, layers[:2]) if layers else (glass, np.zeros_like(glass))
+            prediction = enlarge(*pictures)
+            return replace(prediction, notes=(*prediction.notes, *notes))
+
+        try:
+            separation = Separation(glass, choices, settings, self._auto_encoder)
+            if not separation.is_warm():
+                work_through(separation.warm_up(), "Warming up", settings.warmup_steps)
+                notes += ["warmed up further"] if self._auto_encoder else []
+            work_through(separation.steps(), "Separating", settings.steps)
+        except KeyboardInterrupt:
+            notes.append("stopped early")
+            raise Stopped(result()) from None
+        return result()
+
+
+def _to_picture(layer: Tensor) -> RGB:
+    if not layer.isfinite().all():
+        raise NotFiniteError("zeroshot diverged on this picture. Add :seed=1 to the model's name.")
+    return layer[0].permute(1, 2, 0).mul(255).clamp(0, 255).round().byte().cpu().numpy()
