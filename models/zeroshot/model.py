@@ -16,6 +16,7 @@ from ...dataset.sample import Sample
 from ..model import Pose, Prediction, ReflectionKind, Stopped
 from ..seen import Seen
 from ..subtract import USED_B, reflection_shot
+from ..sweep import search
 from ..trained import NotFiniteError, Trained, best_device, to_safetensors
 from ..views import pasted
 from .matching import candidates
@@ -48,13 +49,11 @@ class ZeroShot:
 
     def clean(self, panorama: Panorama, pose: Pose | None = None) -> Prediction:
         """Clean the 90° view that faces the glass, all of which is taken to be glass."""
-        from ..sweep.search import find_pose
-
         sphere, size_px = panorama.pixels, self.settings.size_px
-        if (pose := pose or find_pose(panorama)) is None:
+        if (pose := pose or search.find_pose(panorama)) is None:
             return Prediction(sphere, np.zeros_like(sphere))
         small = resize(sphere, fit(size_of(sphere), 4 * size_px))  # Else the views would alias.
-        glass = view(small, *pose, size=size_px)
+        glass = view(small, *pose, 90, size_px)
 
         def enlarge(transmission: RGB, reflection: RGB) -> Prediction:
             return Prediction(
@@ -81,7 +80,7 @@ class ZeroShot:
         return self._separate(glass, shot[None], enlarge)
 
     def _separate(self, glass: RGB, choices: Array, enlarge: Enlarge) -> Prediction:
-        settings, separation, notes = self.settings, None, []
+        settings, separation, notes = self.settings, None, list[str]()
 
         def result() -> Prediction:
             layers = separation and separation.layers
