@@ -84,6 +84,9 @@ class Photo:
     @property
     def exif(self) -> Image.Exif:
         with self.decoding():
+            if self.is_raw:  # Most begin as a TIFF does.
+                (exif := Image.Exif()).load(self.data)
+                return exif
             return Image.Image.getexif(self._open())  # The PNG plugin's own would decode it all.
 
     @cached_property

@@ -80,7 +80,7 @@ class Seen(msgspec.Struct, frozen=True):
         index = _Index(self.codes.values()) if any(self.codes.values()) else None
 
         def is_seen(sample: Sample) -> bool:
-            names = list(source_photos(sample).values())
+            names = list(source_photos(sample.metadata.synthesis).values())
             with suppress(UnreadableImageError):
                 names += [sample.view.digest] if sample.view else []
             if any(name[:_DIGITS] in self.codes for name in names):
@@ -91,10 +91,10 @@ class Seen(msgspec.Struct, frozen=True):
         return [sample.id for sample, seen in zip(samples, verdicts, strict=True) if seen]
 
 
-def source_photos(sample: Sample) -> dict[str, str]:
+def source_photos(synthesis: str | None) -> dict[str, str]:
     """Return the digests of the photos that a stored blend was made from, by role."""
     with suppress(ValueError, KeyError, TypeError, AttributeError):  # Others write that column too.
-        photos = json.loads(sample.metadata.synthesis or "")["photos"]
+        photos = json.loads(synthesis or "")["photos"]
         return {role: str(photo["digest"]) for role, photo in photos.items()}
     return {}
 

@@ -54,7 +54,8 @@ def synth_blend(
     if count is None:
         count = max(MIN_DEFAULT_COUNT, sum(Role.TRANSMISSION in p.roles for p in blends.photos))
     make = partial(_sample, name, blends)
-    written = write_made(folder, blends.key, count, blends.split_of, make, 5 * size**2, workers)
+    key = blends.key, [photo.name for photo in blends.photos]
+    written = write_made(folder, key, count, blends.split_of, make, 5 * size**2, workers)
     empty = [split for split in blends.shares if split not in written.splits]
     skipped = {item.id for item in blends.skipped}
     used = sum(photo.picture.name not in skipped for photo in blends.photos)

@@ -26,6 +26,7 @@ from .photos import MIN_SIDE_PX, Source, find_photos
 from .recipes.mix import RecipeSpec, as_tables, read_mix
 
 MIN_SIZE_PX, MAX_SIZE_PX = 16, 8192
+PHOTO_SCENE = "photo-"
 _ROLES = Role.TRANSMISSION, Role.REFLECTION
 _LEAST_CROP = 0.6  # of a photo's short side
 _ATTEMPTS = 100
@@ -44,7 +45,7 @@ class Blend:
 
     @property
     def scene(self) -> str:
-        return f"photo-{self.synthesis['photos'][Role.TRANSMISSION]['digest'][:12]}"
+        return photo_scene(self.synthesis["photos"][Role.TRANSMISSION]["digest"])
 
 
 class Blends:
@@ -99,9 +100,9 @@ class Blends:
 
     @property
     def key(self) -> str:
-        """A name for all that decides the blends."""
+        """A name for all that decides the blends' pixels."""
         photos = {
-            split: [[(p.name, p.picture.digest) for p in pool] for pool in pools]
+            split: [[p.picture.digest for p in pool] for pool in pools]
             for split, pools in self._pools.items()
         }
         inputs = _VERSION, photos, self._round, as_tables(self.recipes), self.size, self.seed
@@ -171,6 +172,11 @@ class Blends:
         except UnreadableImageError as error:
             self._skipped[photo.name] = LeftOut(photo.name, "unreadable", str(error))
             return None
+
+
+def photo_scene(digest: str) -> str:
+    """Name a photo's scene, in the same way in every dataset."""
+    return f"{PHOTO_SCENE}{digest[:12]}"
 
 
 def _square(photo: Photo, crop_px: Sequence[int], flipped: bool, size: int) -> RGB:

@@ -13,7 +13,7 @@ from ..core.raw import RAW_SUFFIXES
 from ..core.words import Role
 from ..dataset.resolve import Data
 from ..dataset.sample import LeftOut, Picture
-from ..dataset.splits import SPLITS
+from ..dataset.splits import SPLITS, split_in
 from ..dataset.tree import Tree, file_picture, tidy_path
 from ..dataset.workspace import Workspace
 from .collection import open_collection
@@ -56,7 +56,9 @@ def find_photos(
         if isinstance(source, LeftOut):
             skipped.append(source)
         elif first := photos.get(source.picture.digest):
-            photos[source.picture.digest] = replace(first, roles=first.roles | source.roles)
+            splits = max(first.splits, source.splits, key=lambda own: SPLITS.index(own[0]))
+            both = replace(first, roles=first.roles | source.roles, splits=splits)
+            photos[source.picture.digest] = both
         else:
             photos[source.picture.digest] = source
     return [photos[digest] for digest in sorted(photos)], skipped
@@ -95,7 +97,7 @@ def _find(
             yield LeftOut(tree[path].name, "twin")
         else:
             name = str(PurePosixPath(collection, path.name))
-            yield Source(tree[path], name, roles, layout.splits.get(path, SPLITS))
+            yield Source(tree[path], name, roles, layout.splits(path))
         shots.add(shot)
 
 
@@ -103,7 +105,7 @@ class _Layout:
     """What the names of a collection's folders say of its photos."""
 
     def __init__(self, photos: Sequence[PurePosixPath], splits: _Splits) -> None:
-        self.splits, self._folders = splits, {path.parent for path in photos}
+        self._splits, self._folders = splits, {path.parent for path in photos}
         self._devkits = {f.parent for f in self._folders if f.name == _VOC_PHOTOS}
         self._listed = {path.parent for path in splits}
         self._has_pools = any(map(self._is_pool, self._folders))
@@ -114,13 +116,18 @@ class _Layout:
         if self._is_pool(folder):
             return frozenset([_POOLS[folder.name]])
         if folder.name == _VOC_PHOTOS:
-            is_usable = path in self.splits or folder not in self._listed
+            is_usable = path in self._splits or folder not in self._listed
         elif self._beside(folder, Role.BLENDED, _CLEAN):
             # Those beside Zhang's pools are real pairs, and some of them are his test set.
             is_usable = folder.name == _CLEAN and not self._has_pools
         else:
             is_usable = folder.parent not in self._devkits or not folder.name
         return frozenset(_POOLS.values() if is_usable else ())
+
+    def splits(self, path: PurePosixPath) -> Sequence[str]:
+        """A photo that its collection holds out is never trained on."""
+        own = split_in(path.parent.parts)
+        return self._splits.get(path) or (SPLITS if own in (None, "train") else (str(own),))
 
     def _is_pool(self, folder: PurePosixPath) -> bool:
         has_both = folder.name in _POOLS and self._beside(folder, *_POOLS)

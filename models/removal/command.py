@@ -77,5 +77,5 @@ def _line(removal: "Removal") -> str:
     if removal.yaw_deg is not None:
         found = f"glass at yaw {removal.yaw_deg:z.1f}°, pitch {removal.pitch_deg:z.1f}°"
     else:
-        found = "cleaned" if removal.changed else "no glass found, so nothing was changed"
+        found = "no glass found, so nothing was changed" if removal.is_panorama else "cleaned"
     return f"{removal.source}: {found}."

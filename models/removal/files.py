@@ -48,7 +48,7 @@ def plan_tasks(
                 )
             if target.resolve() in tasks or not _is_free(target, task.source):
                 raise UnglassError(
-                    f"{target} is an input, or a file that `models remove` did not write. "
+                    f"{target} is an input, or is not an earlier result for {task.source}. "
                     "Choose another folder for --out."
                 )
     return list(tasks.values())
@@ -75,7 +75,4 @@ def _pictures(path: Path, out: Path) -> Iterator[tuple[Path, PurePosixPath]]:
 
 
 def _is_free(target: Path, source: Path) -> bool:
-    if not target.exists():
-        return True
-    data = target.read_bytes()
-    return is_result(data) or data == source.read_bytes()
+    return not target.exists() or is_result(target.read_bytes(), source.read_bytes())

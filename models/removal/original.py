@@ -10,13 +10,13 @@ from PIL.ExifTags import IFD, Base
 
 from ...core.arrays import RGB, Array, size_of
 from ...core.errors import UnreadableImageError
+from ...core.files import digest
 from ...core.gpano import VIEWING, read_gpano, write_gpano
 from ...core.hdr import is_hdr
 from ...core.image import Photo, encode_jpeg, encode_png
 from ...core.panorama import NoPanoramaError, Panorama, locate, read_panorama
 from ...core.strip import labelled
 
-_SOFTWARE = "unglass"
 _MAIN_TAGS = Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright
 # These describe the old file, or point into it.
 _STALE_TAGS = Base.MakerNote, Base.ExifImageWidth, Base.ExifImageHeight, IFD.Interop
@@ -64,23 +64,25 @@ class Original:
 
     def _exif(self) -> bytes:
         """Keep the camera, the time and the place. The pixels are upright now."""
-        exif = Image.Exif()
-        if not (is_hdr(self.photo) or self.photo.is_raw):
-            try:
-                exif = _kept(self.photo.exif)
-                exif.tobytes()
-            except Exception:  # Pillow has no one error for a tag that it cannot read or write.
-                exif = Image.Exif()
-        exif[Base.Software] = _SOFTWARE
+        try:
+            exif = _kept(self.photo.exif)
+            exif.tobytes()
+        except Exception:  # Pillow has no one error for a tag that it cannot read or write.
+            exif = Image.Exif()
+        exif[Base.Software] = _mark(self.photo.data)
         return exif.tobytes()
 
 
-def is_result(data: bytes) -> bool:
-    """Tell whether `Original.encode` made this file."""
+def is_result(data: bytes, source: bytes) -> bool:
+    """Tell whether a file is `source`, or was made of it by `Original.encode`."""
     try:
-        return Photo("", data).exif.get(Base.Software) == _SOFTWARE
+        return data == source or Photo("", data).exif.get(Base.Software) == _mark(source)
     except UnreadableImageError:
         return False
+
+
+def _mark(source: bytes) -> str:
+    return f"unglass, from {digest(source)[:16]}"
 
 
 def _kept(old: Image.Exif) -> Image.Exif:

@@ -18,6 +18,7 @@ from ...core.sphere import view
 from ...dataset.workspace import Workspace
 from ..load import Word, load_model
 from ..model import Model, Pose, Prediction, SphereModel, Stopped
+from ..outputs import PREFIX
 from ..sweep.search import find_pose
 from ..views import pasted
 from .files import Task, plan_tasks
@@ -34,6 +35,7 @@ class Removal:
     path: Path | None = None  # of the result
     error: str | None = None
     model: str | None = None
+    is_panorama: bool = False
     changed: bool = False
     yaw_deg: float | None = None  # of a panorama's glass
     pitch_deg: float | None = None
@@ -62,6 +64,8 @@ def remove(
     tasks = plan_tasks(
         [Path(p).expanduser() for p in named], Path(out).expanduser(), format, extras
     )
+    if str(model).startswith(PREFIX):
+        raise UnglassError(f"{model} holds results, which only `models eval` takes. Name a model.")
     chosen = load_model(model, workspace) if isinstance(model, str | os.PathLike) else model
     default = cache(lambda: load_model("sweep", workspace))
     removals = []
@@ -97,14 +101,18 @@ def _clean(task: Task, original: Original, model: Model, pose: Pose | None) -> R
 
 
 def _predict(model: Model, original: Original, pose: Pose | None) -> Prediction:
-    """A flat model cleans the view of a panorama's glass, or all of a picture that has none."""
-    if original.panorama and isinstance(model, SphereModel):
+    """A flat model cleans the view that faces a panorama's glass."""
+    if not original.panorama:
+        if pose:
+            raise UnglassError("It is no 360° panorama, so it has no yaw. Leave out --yaw.")
+        return model.predict(original.pixels)
+    if isinstance(model, SphereModel):
         return model.clean(original.panorama, pose)
-    if original.panorama and (pose := pose or find_pose(original.panorama)):
-        before = view(original.pixels, *pose)
-        after = model.predict(before).transmission
-        return Prediction(pasted(original.pixels, pose, before, after), pose=pose)
-    return model.predict(original.pixels)
+    if not (pose := pose or find_pose(original.panorama)):
+        return Prediction(original.pixels)
+    before = view(original.pixels, *pose)
+    after = model.predict(before).transmission
+    return Prediction(pasted(original.pixels, pose, before, after), pose=pose)
 
 
 def _write(task: Task, original: Original, prediction: Prediction, model: str) -> Removal:
@@ -119,7 +127,9 @@ def _write(task: Task, original: Original, prediction: Prediction, model: str) -
         write_bytes(path, original.encode(_EXTRAS[name](before, prediction), path))
     yaw, pitch = (round(angle, 2) for angle in prediction.pose) if prediction.pose else (None, None)
     extras = tuple(task.extras.values())
-    return Removal(task.source, task.target, None, model, changed, yaw, pitch, extras)
+    return Removal(
+        task.source, task.target, None, model, bool(original.panorama), changed, yaw, pitch, extras
+    )
 
 
 def _reflection(before: RGB, prediction: Prediction) -> RGB:

@@ -154,6 +154,8 @@ class _Job:
 
     def _setting(self, test: TestSet, samples: Sequence[Sample]) -> Setting:
         notes = test.notes
+        if any(sample.split == "validation" for sample in samples):
+            notes.append("Validation samples may have chosen a model's checkpoint.")
         panoramas = Counter(bool(facing(s)) for s in samples if s.metadata.projection == "equirect")
         view = f"in the {VIEW_PX}×{VIEW_PX}, {VIEW_DEG}° view that faces the glass"
         for has_pose, count in panoramas.items():

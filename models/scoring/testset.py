@@ -64,8 +64,8 @@ def open_test_set(
         samples = _in_split(source, split)
     except NoSuchSplitError as error:
         raise UnglassError(
-            f"{error} Name one with --split, or pass --split all; scores on what a model was "
-            "trained on say little."
+            f"{error} Name other data, or give `models eval` a --split, or --split all. Scores on "
+            "what a model was trained on say little."
         ) from None
     if source.kind == "captures":
         samples = _rendered(samples, Config(config))

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from PIL import Image
 
 from ...core.arrays import RGB, Array, Size
 from ...core.errors import UnreadableImageError
@@ -88,7 +87,10 @@ def read_cached(
                     _write(path, parallel_map(prepare, samples, workers, "Preparing"))
         file = np.asarray(np.memmap(path, mode="r"))
         for sample, entry in zip(samples, _read(path), strict=True):
-            photos, is_real = tuple(source_photos(sample).values()), not sample.metadata.synthesis
+            photos, is_real = (
+                tuple(source_photos(sample.metadata.synthesis).values()),
+                not sample.metadata.synthesis,
+            )
             yield Cached(sample.id, sample.scene, sample.split, photos, is_real, entry, file)
 
 
@@ -125,7 +127,7 @@ def _prepare(
         images = [Photo(sample.id, file).pixels() for file in files]
     except UnreadableImageError:
         return _Entry("unreadable"), ()
-    if source_photos(sample):
+    if source_photos(sample.metadata.synthesis):
         corners = b""
     else:
         corners = (
@@ -142,7 +144,7 @@ def _in_line(sample: Sample, max_px: int) -> list[bytes] | None:
     photos, report = sample.photos().values(), sample.report
     if sample.pose:
         views = (view(photo.pixels(_PANORAMA_PX), *sample.pose) for photo in photos)
-        return [encode_png(Image.fromarray(image)) for image in views]
+        return [encode_png(image) for image in views]
     size, other = (photo.header.size for photo in photos)
     upright = other[:: -1 if report.turns.get(Role.TRANSMISSION, 0) % 2 else 1]
     if abs(size[0] * upright[1] / (size[1] * upright[0]) - 1) > _MAX_STRETCH:

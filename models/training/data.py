@@ -92,11 +92,13 @@ class TrainingData:
             raise UnglassError(f"There are {empty[0]} to train on. See `dataset audit` for why.")
         blends = blended = None
         if photos is not None and share < 1:
-            barred = Seen.of(apart, (d for pair in held for d in (pair.entry.digest, *pair.photos)))
+            digests = [d for pair in held for d in (pair.entry.digest, *pair.photos)]
+            barred = Seen.of(apart, [*digests, *(d for item in stored for d in item.test_photos)])
             options: dict[str, Any] = {"workspace": workspace, "workers": workers}
             make = partial(Blends, recipe=recipe, size=crop_px, seed=seed, **options)
             blends, skipped = _blends_without(barred, make, photos, **options)
-            counts = len(blends.digests("train")), not photos, skipped
+            used = len(blends.digests("train"))
+            counts = used, len(blends.photos) - used, not photos, skipped
             blended = BlendShare(PurePath(recipe).name, blends.key[:16], *counts)
         validation = list(map(_reduced, held)) or _blended_validation(blends, workers)
         mix = Mix(
@@ -198,7 +200,11 @@ def _blends_without(
     """Return blends of the photos that show no barred scene, and the number of other photos."""
     blends = make(photos)
     samples = [Sample(p.picture.digest, {Role.TRANSMISSION: p.picture}) for p in blends.photos]
-    key = digest(msgspec.msgpack.encode([version("unglass"), barred, [s.id for s in samples]]))
+    key = digest(
+        msgspec.msgpack.encode(
+            [version("unglass"), barred, [s.id for s in samples]], order="deterministic"
+        )
+    )
     note = workspace.cache / "leaks" / key
     found = cached(note, lambda: " ".join(barred.among(samples, workspace, workers)).encode())
     leaks = set(found.decode().split())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ...core.files import digest
 from ...core.scenes import Groups, Signature, merge_scenes
+from ...synth.blends import PHOTO_SCENE, photo_scene
 from .cache import Cached
 
 VALIDATION_PAIRS = 32
@@ -30,9 +31,9 @@ def divide(parts: Sequence[Part], apart: Mapping[str, Signature]) -> list[Cached
     `apart` has signatures by digest. Return the pairs to validate on: real ones, if there are any.
     """
     scenes = _Scenes(parts)
-    scenes.link([*map(_photo_scene, apart)], list(apart.values()))
+    scenes.link([*map(photo_scene, apart)], list(apart.values()))
     tests = [_name(n, scene) for n, part in enumerate(parts) for scene in part.test_scenes]
-    for reason, names in (("test", tests), ("apart", [*map(_photo_scene, apart)])):
+    for reason, names in (("test", tests), ("apart", [*map(photo_scene, apart)])):
         barred = {scenes.leader(name) for name in names}
         for n, part in enumerate(parts):
             part.train = scenes.without(n, part.train, barred, reason)
@@ -72,7 +73,7 @@ class _Scenes(Groups):
         self._parts = parts
         for n, part in enumerate(parts):
             for pair in (pair for pair in part.train + part.validation if not pair.photos):
-                self.join(_name(n, pair.scene), _photo_scene(pair.entry.digest))
+                self.join(_name(n, pair.scene), photo_scene(pair.entry.digest))
 
     def of(self, n: int, pair: Cached) -> str:
         return self.leader(_name(n, pair.scene))
@@ -105,8 +106,4 @@ class _Scenes(Groups):
 
 def _name(n: int, scene: str) -> str:
     """A blend's scene is named by its photo, and so means the same in every dataset."""
-    return scene if scene.startswith("photo-") else f"{n}:{scene}"
-
-
-def _photo_scene(digest: str) -> str:
-    return f"photo-{digest[:12]}"
+    return scene if scene.startswith(PHOTO_SCENE) else f"{n}:{scene}"

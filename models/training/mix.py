@@ -38,13 +38,15 @@ class BlendShare(msgspec.Struct, frozen=True):
     recipe: str
     fingerprint: str  # of the photos, recipe, size and seed
     photos: int  # those of the train split
+    held_out: int  # those that `synth blend` would put in validation or test
     built_in: bool
     skipped: int  # Those are tiny or unreadable, or show a scene that must not be trained on.
 
     def __str__(self) -> str:
         photos = counted(self.photos, "built-in photo" if self.built_in else "photo")
-        skipped = f" ({self.skipped:,} more left out)" if self.skipped else ""
-        return f"{self.recipe} blends of {photos}{skipped}"
+        others = {"held out": self.held_out, "left out": self.skipped}
+        notes = "; ".join(f"{count:,} more {what}" for what, count in others.items() if count)
+        return f"{self.recipe} blends of {photos}" + f" ({notes})" * bool(notes)
 
 
 class Mix(msgspec.Struct, frozen=True):

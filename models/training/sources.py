@@ -1,6 +1,6 @@
 """The part of a dataset that training may read. No picture of `test` is opened or fetched."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +18,7 @@ from ...dataset.render import Config
 from ...dataset.resolve import Data, Source, locate, resolve
 from ...dataset.sample import Sample
 from ...dataset.workspace import Workspace
+from ..seen import source_photos
 
 _READABLE = ("train", "validation")
 _PAIR = {Role.BLENDED, Role.TRANSMISSION}
@@ -30,6 +31,7 @@ class Stored:
     fingerprint: str  # of its content
     samples: list[Sample]  # each with I and T at most, and a `matrix` only if that is still to do
     test_scenes: set[str]
+    test_photos: set[str]  # the digests of those that its test samples were blended from
     stamp: object = None  # It changes when a damaged file is mended under the same fingerprint.
 
 
@@ -43,21 +45,26 @@ def open_stored(
     if not any(sample.split == "train" for sample in samples):
         raise _no_train(data, source.kind == "captures")
     name = source.public_name
-    test_scenes = {sample.scene for sample in source.samples if sample.split not in _READABLE}
+    tests = [sample for sample in source.samples if sample.split not in _READABLE]
+    test_scenes, notes = {s.scene for s in tests}, [s.metadata.synthesis for s in tests]
     if source.kind != "built":
         versions = list(parallel_map(_version, samples, workers, "Reading"))
-        return Stored(name, source.revision, _fingerprint(versions), samples, test_scenes)
+        return Stored(
+            name, source.revision, _fingerprint(versions), samples, test_scenes, _photos(notes)
+        )
     card = Card.read(source.path)
     shards = card.shards[config]
-    if source.revision and card.summary and card.summary.leaked_scenes:
+    if source.revision and card.summary and (card.summary.leaked_scenes or card.summary.made):
         from ...dataset.hub.snapshot import Snapshot
 
-        hub = Snapshot(HubId(name, source.revision))
-        test_scenes = set(hub.column(shards.get("test", []), "scene"))
+        column = partial(Snapshot(HubId(name, source.revision)).column, shards.get("test", []))
+        test_scenes, notes = set(column("scene")), [*column("synthesis")]
     paths = [path for split in _READABLE for path in shards.get(split, ())]  # named by content
     stamp = [(source.path / path).stat().st_mtime_ns for path in paths]
     samples = _settled(samples, card.summary.warped.get(config, []) if card.summary else [])
-    return Stored(name, source.revision, _fingerprint(paths), samples, test_scenes, stamp)
+    return Stored(
+        name, source.revision, _fingerprint(paths), samples, test_scenes, _photos(notes), stamp
+    )
 
 
 def open_apart(data: Data, workspace: Workspace) -> list[Sample]:
@@ -86,6 +93,10 @@ def _no_train(data: Data, captured: bool = False) -> UnglassError:
         f"{data} {what}, and test samples are never trained on. If it is meant for training, run "
         f"`dataset build NAME --from {data} --splits train`, and train on NAME."
     )
+
+
+def _photos(notes: Iterable[str | None]) -> set[str]:
+    return {digest for note in notes for digest in source_photos(note).values()}
 
 
 def _pair(sample: Sample) -> Sample:

@@ -25,7 +25,9 @@ class Span:
     limits: tuple[float, float]  # of what a user may ask for
 
     def at(self, share: float) -> float:
-        return round(float(np.interp(share, np.linspace(0, 1, len(self.values)), self.values)), 5)
+        index, part = divmod(share * (len(self.values) - 1), 1)
+        low, high = self.values[int(index)], self.values[min(int(index) + 1, len(self.values) - 1)]
+        return round(low + part * (high - low), 5)
 
 
 class Choice(Span):

@@ -56,10 +56,10 @@ def physical(
 
     # A photo clips its lamps and windows, which a reflection shows at their true brightness.
     behind = cv2.LUT(r, _LIGHT * np.exp2(highlights_ev * _LIGHT**4))
-    behind = _defocus(behind, blur_percent / 100 * max(size))
-    _add_ghost(behind, ghost, *(round(ghost_percent / 100 * max(size) * part) for part in toward))
     # Photos are mostly of colourful things, and reflections of rooms and streets.
     tint /= (np.array(cv2.mean(behind)[:3]) + 1e-3) ** neutral
+    behind = _defocus(behind, blur_percent / 100 * max(size))
+    _add_ghost(behind, ghost, *(round(ghost_percent / 100 * max(size) * part) for part in toward))
     layer = _times(behind, face * tint * _lit(coverage, rng)[..., None])
 
     # The camera stops down for the light that the reflection adds, and stays so for T.
@@ -97,6 +97,8 @@ def _defocus(light: RGB, sigma_px: float) -> RGB:
 
 
 def _add_ghost(light: RGB, gain: float, dx: int, dy: int) -> None:
+    if not (dx or dy):  # It would only brighten the layer, whose strength is set later.
+        return
     height, width = light.shape[:2]
     padded = cv2.copyMakeBorder(light, *(abs(dy),) * 2, *(abs(dx),) * 2, cv2.BORDER_REFLECT)
     shifted = padded[abs(dy) - dy :, abs(dx) - dx :][:height, :width]

@@ -118,13 +118,15 @@ def _sample(
 ) -> Sample:
     made, pane, panorama = render(scene, glass), glass.pane, scene.panorama
     facts = {"source": source.facts, "exposure": panorama.exposure, **drawn_by}
+    recipe = msgspec.to_builtins(glass.recipe)
+    facts |= {**msgspec.to_builtins(glass), "recipe": recipe.pop("name"), "params": recipe}
     metadata = Metadata(
         reflection_kind="layer",
         scene=source.scene[:16],
         source="synth 360",
-        subset=str(glass.recipe.__struct_config__.tag),
+        subset=str(facts["recipe"]),
         projection="equirect",
-        synthesis=msgspec.json.encode(facts | msgspec.to_builtins(glass)).decode(),
+        synthesis=msgspec.json.encode(facts).decode(),
         glass_yaw_deg=pane.yaw_deg,
         glass_pitch_deg=pane.pitch_deg,
         glass_fov_deg=pane.fov_deg,

@@ -219,7 +219,7 @@ def test_every_sample_that_cannot_be_scored_is_named_before_any_is(shots, tmp_pa
 
 def test_splits_and_what_to_do_without_a_test_split(tmp_path):
     lay_out(tmp_path / "set/train")
-    with pytest.raises(UnglassError, match=r"It has: train\. Name one with --split"):
+    with pytest.raises(UnglassError, match=r"It has: train\. Name other data, or give"):
         evaluate("input", "set")
     lay_out(tmp_path / "set/test", {"z": triplet(5, SIZE)})
     counts = [len(evaluate("input", "set", split=s)[0].rows) for s in ("test", "train", "all")]
@@ -249,7 +249,7 @@ def test_a_hub_dataset_is_stated_by_its_commit(shots, hub, workspace):
     remote, local = evaluate("input", ["ada/nrd", "set"], workspace=workspace)
     assert (remote.setting.data, remote.setting.revision) == ("ada/nrd", commit)
     assert psnrs(remote) == psnrs(local)
-    with pytest.raises(UnglassError, match="Name one with --split"):
+    with pytest.raises(UnglassError, match="Name other data, or give"):
         evaluate("input", "ada/nrd", split="train")
 
 

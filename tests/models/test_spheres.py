@@ -151,10 +151,12 @@ def test_nothing_of_the_user_s_is_overwritten(tmp_path):
         for s, f in [("jpg", "JPEG"), ("png", "PNG")]
     )
     save(tmp_path / "other/a.jpg", encode(scene(2)))
+    remove(tmp_path / "other", tmp_path / "done", model=Dimmer())
     for paths, out, options, cause in [
+        ([jpeg], "done", {}, "not an earlier result"),
         ([jpeg], "in", {}, "is an input"),
-        ([jpeg], "in", {"format": "png"}, "did not write"),
-        ([jpeg], "other", {}, "did not write"),
+        ([jpeg], "in", {"format": "png"}, "not an earlier result"),
+        ([jpeg], "other", {}, "not an earlier result"),
         ([jpeg, png], "out", {"format": "png"}, "would both be written"),
         ([jpeg], "in/a.png", {}, "is a file"),
         ([tmp_path / "absent"], "out", {}, "no file or folder"),

@@ -11,6 +11,7 @@ import pytest
 from kit import capture, difference, encode, moved, scene, triplet
 from standins.methods import lay_out, save
 from unglass.core.errors import UnglassError
+from unglass.core.files import digest
 from unglass.core.image import Photo
 from unglass.core.sphere import view
 from unglass.core.words import Role
@@ -282,3 +283,19 @@ def test_a_large_set_stays_compressed_and_gives_the_same_crops(
 def test_what_cannot_be_trained_on_is_explained(tmp_path, open_data, name, pairs, options, cause):
     with pytest.raises(UnglassError, match=cause):
         open_data(*[flat(tmp_path / name, range(pairs))] if name else [], **options)
+
+
+def test_the_photos_of_a_test_split_are_not_blended_for_training(workspace, tmp_path):
+    for seed in range(24):
+        folder = tmp_path / "photos" / ("test" if seed < 3 else "other")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{seed}.jpg").write_bytes(encode(scene(seed, (96, 72))))
+    photos = tmp_path / "photos"
+    made = synth_blend("b", photos, count=40, size=64, splits="40/20/40", workspace=workspace)
+    data = TrainingData.open([made.path], [photos], crop_px=32, seed=0, workspace=workspace)
+    assert data.seen.among(resolve(made.path, split="test").samples, workspace) == []
+    held = {digest(path.read_bytes())[:16] for path in photos.glob("test/*")}
+    data = TrainingData.open(
+        [made.path], [photos], crop_px=32, seed=0, workspace=workspace, real_share=0.5
+    )
+    assert not held & data.seen.codes.keys()
