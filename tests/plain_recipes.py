@@ -72,13 +72,15 @@ def physical(t, r, *, strength, blur_percent, ghost_percent, coverage, pattern, 
     kept = np.exp(-p["absorption_per_m"] * p["glass_mm"] / 1000 / inner * [1.1, 0.93, 1])
 
     behind = decoded(r)
-    behind = blur(behind * 2 ** (p["highlights_ev"] * behind**4), blur_percent / 100 * max(t.shape))
+    behind *= 2 ** (p["highlights_ev"] * behind**4)
+    cast = (behind.mean(axis=(0, 1)) + 1e-3) ** p["neutral"]
+    behind = blur(behind, blur_percent / 100 * max(t.shape))
     dx, dy = (round(ghost_percent / 100 * max(t.shape) * f(turn)) for f in (np.cos, np.sin))
     padded = np.pad(behind, [(abs(dy),) * 2, (abs(dx),) * 2, (0, 0)], "symmetric")
     ghost = padded[abs(dy) - dy :, abs(dx) - dx :][:height, :width]
     behind = behind + np.mean((1 - face) ** 2 * kept**2) * ghost
     tint = 2 ** np.array([p["warmth_ev"] / 2, p["green_ev"], -p["warmth_ev"] / 2])
-    layer = behind * face * tint / (behind.mean(axis=(0, 1)) + 1e-3) ** p["neutral"]
+    layer = behind * face * tint / cast
     field = zoom(rng.random((3, 3), np.float32), 32 / 3, mode="nearest", grid_mode=True)
     ramp = np.clip((1.3 * coverage - field.ravel().argsort().argsort() / 32**2) / 0.3, 0, 1)
     lit = (0.04 + 0.96 * ramp**2 * (3 - 2 * ramp)).reshape(32, 32)
