@@ -26,7 +26,7 @@ def candidates(sphere: RGB, pose: Pose, size_px: int, max_parallax: float) -> Ar
 
 def best_match(target: Tensor, choices: Tensor) -> Tensor:
     """(1): return which of the choices has, about each pixel, the patch nearest to the target's."""
-    # A few planes at a time stay in the cache. The sums are in the same order as the means.
+    # One choice at a time stays in the cache. Sums rank the choices as the means would.
     distances = torch.stack([(choice - target[0]).abs_().sum(0) for choice in choices])
     padded = functional.pad(distances, [WINDOW_PX // 2] * 4, mode="replicate")
     patches = padded.unfold(1, WINDOW_PX, 1).sum(-1).unfold(2, WINDOW_PX, 1).sum(-1)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ..checkpoint import Schedule
 from ..methods import Method, Preset
 from .losses import reconstruction
-from .networks import AutoEncoder
+from .networks import AutoEncoder, tinted
 from .settings import PRESETS, default_preset
 
 _MIN_STEPS = 1000  # One epoch of a small dataset teaches next to nothing.
@@ -25,7 +25,7 @@ class Copying(nn.Module):
         self.auto_encoder = auto_encoder
 
     def forward(self, blended: Tensor, transmission: Tensor) -> dict[str, Tensor]:
-        pictures = torch.cat([blended, transmission])
+        pictures = tinted(torch.cat([blended, transmission]))
         return {"reconstruction": reconstruction(self.auto_encoder(pictures)[0], pictures)}
 
 

@@ -54,6 +54,12 @@ def adain(features: Tensor, reference: Tensor) -> Tensor:
     return functional.batch_norm(features, None, None, deviation, mean, training=True, eps=1e-10)
 
 
+def tinted(pictures: Tensor, generator: torch.Generator | None = None) -> Tensor:
+    """Dim each channel at random, or an auto-encoder would learn only the commonest hues."""
+    tints = torch.empty(len(pictures), 3, 1, 1).uniform_(0.2, 1, generator=generator)
+    return pictures * tints.to(pictures)
+
+
 def _coder(inputs: int, hidden: int, outputs: int) -> list[nn.Module]:
     return [
         nn.Conv2d(inputs, hidden, 1, bias=False),

@@ -20,7 +20,7 @@ from ..trained import best_device, place, to_tensor
 from ..training.machine import precisions
 from .losses import gradient, gradient_prior, reconstruction
 from .matching import best_match, matched
-from .networks import AutoEncoder, MaskGenerator, adain
+from .networks import AutoEncoder, MaskGenerator, adain, tinted
 from .settings import MIN_PX, PRESETS, Settings
 
 _SYNTHESIS_GRADIENT_WEIGHT = 10  # w1
@@ -86,11 +86,13 @@ class Separation:
     def warm_up(self) -> Iterator[None]:
         """In place of pre-training, teach the auto-encoder crops of this scene, step by step."""
         steps, adam = self.settings.warmup_steps, _adam(self.auto_encoder, 0)
+        tints = torch.Generator().manual_seed(self.settings.seed)
         for step in range(steps):
             ramp = min(10 * (step + 1), steps - step) / steps
             adam.param_groups[0]["lr"] = ramp * _WARMUP_RATE / self.auto_encoder.width
             pairs = ((self.glass, self._random_candidate()) for _ in range(_WARMUP_CROPS // 2))
             crops = torch.cat([self._crop(picture) for pair in pairs for picture in pair])
+            crops = tinted(crops, tints)
             _descend(adam, reconstruction(self._decode(self._encode(crops)), crops))
             yield
 

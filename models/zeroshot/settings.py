@@ -27,7 +27,7 @@ class Settings:
     prior_weight: float = 3  # w2
     colour_weight: float = 5  # w3
     gradient_weight: float = 50  # w4
-    warmup_steps: int = 300
+    warmup_steps: int = 500
     seed: int = 0
 
 
@@ -35,8 +35,8 @@ PRESETS = {
     "paper": Settings(),
     "quick": Settings(
         size_px=128,
-        width=8,
-        steps=300,
+        width=16,
+        steps=100,
         max_parallax=0.5,
         gamma=1,
         fit_share=True,
