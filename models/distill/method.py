@@ -19,18 +19,22 @@ PAPER = Preset(
 NARROW = Preset(
     "narrow",
     "a small network for a laptop, not the thesis's size or schedule",
-    network=msgspec.to_builtins(Shape(width=16, depth=1, shrink=4, from_identity=True)),
+    network=msgspec.to_builtins(
+        Shape(width=16, depth=1, shrink=16, max_view_px=48, from_identity=True)
+    ),
     schedule=Schedule(
-        crop_px=128,
-        batch_size=8,
-        learning_rate=1e-3,
+        crop_px=256,
+        batch_size=16,
+        learning_rate=1.5e-3,
         warmup_steps=50,
         max_gradient_norm=1.0,
         averaging=0.999,
-        validate_every=250,
+        validate_every=500,
     ),
-    steps=lambda epoch: 4000,
-    training_bytes_per_px=400,
+    steps=lambda epoch: 6000,
+    training_bytes_per_px=80,
+    recipe="ceilnet",
+    real_share=0.5,
 )
 
 METHOD = Method(
@@ -39,7 +43,7 @@ METHOD = Method(
     default_preset=lambda device: "paper" if device == "cuda" else "narrow",
     network=lambda settings: Student(msgspec.convert(settings, Shape)),
     objective=Distillation,
-    tile_px=lambda student: min(576 * student.shape.shrink, 2048),
+    tile_px=lambda student: 4096 if student.shape.max_view_px else 576,
     reflection_kind="residual",
     ablations=tuple(ABLATIONS),
     default_ablation="c3",

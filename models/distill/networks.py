@@ -1,5 +1,6 @@
 """The Content Disentangling Student and its teacher. The defaults are the thesis's."""
 
+import math
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -14,6 +15,8 @@ class Shape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     width: Annotated[int, msgspec.Meta(ge=2, le=128)] = 64  # of a branch; the trunk has two
     depth: Annotated[int, msgspec.Meta(ge=1, le=8)] = 4  # CALs in the trunk, and in each branch
     shrink: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1  # sees the picture this much smaller
+    # Shrinks a large picture further, so that its strips are as long as those it was trained on.
+    max_view_px: Annotated[int, msgspec.Meta(ge=8, le=576)] | None = None
     from_identity: bool = False  # predicts T as a change to I, which starts at nothing
 
 
@@ -35,22 +38,30 @@ class Student(nn.Module):
             for _ in range(2)
         )
         if shape.from_identity:
-            for branch in (self.reflection, self.transmission):
+            branches = self.reflection, self.transmission
+            for branch in branches:
                 nn.init.zeros_(branch.last.weight)
+            # torch's own start lets the signal fade, which a short run has no time to undo.
+            for layer in (self.stem[0], self.stem[2], *(branch.head[1] for branch in branches)):
+                nn.init.kaiming_normal_(layer.get_parameter("weight"))
 
     def forward(self, blended: Tensor) -> tuple[Tensor, Tensor]:
         """Return T and the signed R. Only the change to I is enlarged, so its detail stays."""
-        small = self.shrunk(blended)
+        small, factor = self.shrunk(blended), self._factor(blended)
         reflection, transmission = self.separate(small)
+        height, width = blended.shape[2:]
         change, residual = (
-            functional.interpolate(picture, blended.shape[2:], mode="bilinear")
-            for picture in (transmission.picture - small, reflection.picture)
+            functional.interpolate(x, scale_factor=factor, mode="bilinear")[..., :height, :width]
+            for x in (transmission.picture - small, reflection.picture)
         )
         return blended + change, residual
 
     def shrunk(self, picture: Tensor) -> Tensor:
-        size = [-(-side // self.shape.shrink) for side in picture.shape[2:]]
-        return functional.interpolate(picture, size, mode="bilinear", antialias=True)
+        return functional.avg_pool2d(picture, self._factor(picture), ceil_mode=True)
+
+    def _factor(self, picture: Tensor) -> int:
+        most = self.shape.max_view_px or math.inf
+        return max(self.shape.shrink, math.ceil(max(picture.shape[2:]) / most))
 
     def separate(self, blended: Tensor) -> tuple[Layer, Layer]:
         """Return R and T. The trunk's first half of channels leads to R, and the second to T."""

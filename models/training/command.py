@@ -25,7 +25,7 @@ def train(
     data: Annotated[
         list[str] | None,
         Argument(
-            metavar="DATA...",
+            metavar="DATA",
             help="Datasets by name, folder or Hub id. Their test splits are never read.",
             show_default=False,
         ),

@@ -13,7 +13,7 @@ from ...core.files import safe_name
 from ..checkpoint import Config, Plan, Schedule
 from ..methods import Method, Preset
 
-_MIN_CROP_PX = 16
+_MIN_CROP_PX = 32
 _MAX_BATCH_PX = 100_000_000
 
 

@@ -90,6 +90,8 @@ def train(
         folder = workspace.runs / planning.choose_name(name, method, preset, ablation)
         tell: Callable[[str], None] = say if machine.is_main else lambda _: None
         tell(f"Training {method.name} on {machine}. Preset {preset.name}: {preset.about}.")
+        if real_share is None and data and photos:
+            real_share = preset.real_share
         saved = _claim(folder, machine, stack)
         with machine.accelerator.local_main_process_first():  # It fills the cache for the rest.
             crops = TrainingData.open(
@@ -99,7 +101,7 @@ def train(
                 seed=seed,
                 workspace=workspace,
                 recipe=recipe or preset.recipe,
-                real_share=preset.real_share if real_share is None else real_share,
+                real_share=real_share,
                 config=config,
                 roles=roles,
                 apart_from=_listed(apart_from),

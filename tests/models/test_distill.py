@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from unglass.models.distill.layers import StripPooling
 from unglass.models.distill.losses import Distillation
 from unglass.models.distill.method import METHOD, NARROW, PAPER
-from unglass.models.distill.networks import Shape, Student, Teacher
+from unglass.models.distill.networks import Layer, Shape, Student, Teacher
 
 
 def size(module):
@@ -81,3 +81,14 @@ def test_a_size_first_met_in_validation_can_be_trained_on():
 def test_only_a_gpu_gets_the_full_size_by_default():
     presets = [METHOD.default_preset(device) for device in ("cuda", "mps", "cpu")]
     assert presets == ["paper", "narrow", "narrow"]
+
+
+def test_a_shrunken_view_changes_the_right_pixels_and_keeps_their_detail():
+    student = Student(Shape(width=2, depth=1, shrink=4, max_view_px=8, from_identity=True))
+    student.separate = lambda small: (Layer(small, []), Layer(small * 0, []))
+    ramp = torch.arange(61.0).expand(1, 3, 16, 61)
+    detail = torch.tensor([1.0, -1.0]).repeat(8)[:, None].expand_as(ramp)
+    assert student.shrunk(ramp).shape[2:] == (2, 8)
+    transmission, reflection = student(ramp + detail)
+    torch.testing.assert_close(reflection[..., 4:52], ramp[..., 4:52])
+    torch.testing.assert_close(transmission[..., 4:52], detail[..., 4:52])

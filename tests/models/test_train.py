@@ -77,7 +77,7 @@ class Fit(torch.nn.Module):
 
 
 def toy(loss=lambda error: error.square().mean(), bytes_per_px=1, **schedule):
-    settings = {"crop_px": 16, "batch_size": 4, "learning_rate": 0.01, "validate_every": 4}
+    settings = {"crop_px": 32, "batch_size": 4, "learning_rate": 0.01, "validate_every": 4}
     preset = Preset(
         "toy", "a toy", {}, Schedule(**settings | schedule), lambda e: 3 * e, bytes_per_px
     )
@@ -138,10 +138,10 @@ def test_a_batch_too_large_for_memory_is_taken_in_parts(pairs, workspace):
 
     def loss(error):
         sizes.append(len(error))
-        return (error * torch.arange(16)).square().mean()
+        return (error * torch.arange(32)).square().mean()
 
     options = {"steps": 4, "workspace": workspace, "precision": "fp32", "device": "cpu"}
-    parts = train(toy(loss, machine._HOST_ROOM_BYTES / 2 / 16**2 / 3.5), pairs, **options)
+    parts = train(toy(loss, machine._HOST_ROOM_BYTES / 2 / 32**2 / 3.5), pairs, **options)
     assert sizes == [3, 1] * 4
     whole = train(toy(loss), pairs, name="whole", **options)
     assert_same(parts.path, whole.path, atol=0, rtol=1e-4)
@@ -251,7 +251,7 @@ def test_the_command_says_what_it_took_and_its_model_scores_as_it_said(pairs, wo
     for words in (
         "Preset narrow",
         "not the thesis's",
-        "batch_size 3, not 8",
+        "batch_size 3, not 16",
         "Step 1 of 2",
         "left",
     ):
