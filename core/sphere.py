@@ -22,6 +22,17 @@ def rotation(yaw_deg: float, pitch_deg: float) -> Array:
     return np.column_stack([right, np.cross(ahead, right), ahead])
 
 
+def facing(direction: Array) -> tuple[float, float]:
+    """Return the yaw and pitch, in degrees, of one who faces that way."""
+    x, y, z = direction
+    return math.degrees(math.atan2(x, z)), math.degrees(math.atan2(y, math.hypot(x, z)))
+
+
+def degrees_apart(a: tuple[float, float], b: tuple[float, float]) -> float:
+    """Return the angle between two ways to face, each a yaw and a pitch."""
+    return math.degrees(math.acos(np.clip(rotation(*a)[:, 2] @ rotation(*b)[:, 2], -1, 1)))
+
+
 def transform(matrix: Array, vectors: Vectors) -> Vectors:
     """Multiply each vector by a 3×3 matrix."""
     x, y, z = (a * vectors[0] + b * vectors[1] + c * vectors[2] for a, b, c in matrix.tolist())

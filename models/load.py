@@ -14,6 +14,7 @@ from .model import Model
 from .nothing import Nothing
 from .outputs import PREFIX, Outputs
 from .subtract import Subtract
+from .sweep.method import Sweep
 
 if TYPE_CHECKING:
     from .trained import Trained
@@ -31,6 +32,7 @@ def _zeroshot(options: Sequence[str] = (), run: "Trained | None" = None) -> Mode
 # The methods that need no run. Each is imported here, so it must leave torch until it is called.
 METHODS: dict[str, Callable[[], Model]] = {
     "input": Nothing,
+    "sweep": Sweep,
     "subtract": Subtract,
     "zeroshot": _zeroshot,
 }
