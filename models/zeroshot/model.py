@@ -16,7 +16,7 @@ from ...dataset.sample import Sample
 from ..model import Pose, Prediction, ReflectionKind, Stopped
 from ..seen import Seen
 from ..subtract import USED_B, reflection_shot
-from ..sweep import search
+from ..sweep.search import find_pose
 from ..trained import NotFiniteError, Trained, best_device, to_safetensors
 from ..views import pasted
 from .matching import candidates
@@ -50,7 +50,7 @@ class ZeroShot:
     def clean(self, panorama: Panorama, pose: Pose | None = None) -> Prediction:
         """Clean the 90° view that faces the glass, all of which is taken to be glass."""
         sphere, size_px = panorama.pixels, self.settings.size_px
-        if (pose := pose or search.find_pose(panorama)) is None:
+        if (pose := pose or find_pose(panorama)) is None:
             return Prediction(sphere, np.zeros_like(sphere))
         small = resize(sphere, fit(size_of(sphere), 4 * size_px))  # Else the views would alias.
         glass = view(small, *pose, 90, size_px)

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from rich.console import Console
-from rich.file_proxy import FileProxy
 from rich.progress import BarColumn, Progress, TextColumn
 
 from ...core.command import say
@@ -15,9 +14,10 @@ _LINE_EVERY_S = 30
 
 
 def work_through(steps: Iterable[object], label: str, total: int) -> None:
-    """Show a bar on a terminal. A log, or a terminal that has a bar already, gets a few lines."""
-    console = Console(stderr=True)
-    hidden = not console.is_terminal or isinstance(sys.stderr, FileProxy)
+    """Show a bar on a terminal, and a line now and then in a log."""
+    # Bars stack only on one console. While another is live, stderr is a proxy that holds its own.
+    console = getattr(sys.stderr, "_FileProxy__console", None) or Console(stderr=True)
+    hidden = not console.is_terminal
     columns = BarColumn(20), TextColumn("{task.description}")
     start = line_at = time.monotonic()
     with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
