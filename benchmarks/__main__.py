@@ -20,6 +20,7 @@ NAMES = (
     "blend",
     "calibration",
     "training",
+    "sweep",
     "zeroshot",
 )
 

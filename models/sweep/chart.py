@@ -16,7 +16,9 @@ from ...core.arrays import Array, Size
 from ...core.sphere import Vectors, rotation, sample, transform
 from ..model import Pose
 
+COARSE, MEDIUM, FINE = 200, 400, 800  # sizes. The last is as fine as a sphere 1920 px wide.
 REACH = math.radians(75)  # from the middle to each side
+_FADE = math.radians(4)
 _FAR_REACH = math.radians(135)  # What stands beside the glass is mirrored in it too.
 _STEEPEST = math.radians(84)  # The corners would reach behind the pane.
 
@@ -63,23 +65,29 @@ class Chart:
         x, y = self.slope * np.cos(self.turn), self.slope * np.sin(self.turn)
         return x, y, np.ones((1, 1), np.float32)
 
-    def source(self, parallax: Array | float) -> Array:
-        """Return how far from straight behind the camera it sees what each pixel mirrors."""
-        return np.asarray(np.arctan2(self.slope, 1 - parallax))
+    @cached_property
+    def fading(self) -> Array:
+        """1, and 0 at the chart's rim, so that glass which reaches further gets no seam there."""
+        to_sides = REACH - np.maximum(abs(self._polar.real), abs(self._polar.imag))
+        return np.asarray((np.minimum(to_sides, _STEEPEST - self.angle) / _FADE).clip(0, 1))
 
-    def parallax(self, source: Array) -> Array:
-        """Undo `source`."""
-        return np.asarray(1 - self.slope / np.tan(np.maximum(source, 1e-4)))
+    def shift(self, parallax: Array) -> Array:
+        """Return how many pixels further from the axis the camera sees what each one mirrors."""
+        return np.asarray((np.arctan2(self.slope, 1 - parallax) - self.angle) / self.step)
 
-    def in_far(self, parallax: Array | float) -> tuple[Array, Array]:
+    def parallax(self, shift: Array) -> Array:
+        """Undo `shift`."""
+        return np.asarray(1 - self.slope / np.tan(np.maximum(self.angle + shift * self.step, 1e-4)))
+
+    def in_far(self, parallax: Array) -> tuple[Array, Array]:
         """Return the columns and rows of `Sides.far` that the pixels mirror.
 
         Parallax moves a point only towards or away from the axis, which is along a row.
         """
-        columns = self.source(parallax) / self.step - 0.5
+        columns = np.arctan2(self.slope, 1 - parallax) / self.step - 0.5
         return columns.clip(0, self.far_size[0] - 1), self._far_rows
 
-    def mirror(self, far: Array, parallax: Array | float) -> Array:
+    def mirror(self, far: Array, parallax: Array) -> Array:
         """Return the far side as the glass would show it."""
         return cv2.remap(far, *self.in_far(parallax), cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
 
@@ -88,12 +96,17 @@ class Chart:
         return self.turn / self.step - 0.5
 
 
-def look_up(image: Array, x: Array, y: Array) -> Array:
-    """Return what a picture on a chart of any size shows along the rays (x, y, 1)."""
+def locate(x: Array, y: Array) -> tuple[Array, Array]:
+    """Return how far across and down a chart the rays (x, y, 1) lie, from 0 to 1."""
     slope = np.maximum(np.sqrt(x * x + y * y), 1e-6)
-    scale, middle = np.arctan(slope) / slope / chart_of(len(image)).step, (len(image) - 1) / 2
-    places = middle + x * scale, middle - y * scale
-    return cv2.remap(image, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    scale = np.arctan(slope) / slope / (2 * REACH)
+    return 0.5 + x * scale, 0.5 - y * scale
+
+
+def look_up(image: Array, places: tuple[Array, Array]) -> Array:
+    """Return what a picture on a chart of any size shows at the places that `locate` gave."""
+    columns, rows = (place * len(image) - 0.5 for place in places)
+    return cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 chart_of = cache(Chart)

@@ -2,19 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
 from ...core.arrays import Array
-from .chart import REACH, Chart, look_up
+from .chart import REACH, Chart, locate, look_up
 from .filters import blur
 from .matching import Matcher
+from .optics import Optics
 
-_LUCK = 0.3
+_LUCK = 0.3  # The sweep finds some support anywhere, so what speaks against glass counts more.
+_GRAZING = 0.1  # So does gain: far from the axis, a wrong guess would do most harm.
 _BORDER = 5.0  # how many pixels' support a pixel of border is worth
 _FRAME = 0.6  # what any straight edge counts for, beside one that the reflection explains
 _CALM = 3.0  # levels. A smaller step is no edge.
+_MEAN = np.full((1, 3), 1 / 3)
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,12 @@ class Extent:
     bottom: float
     top: float
 
+    @property
+    def fov_deg(self) -> tuple[float, float]:
+        """The width and height of a pane about the axis that holds this one."""
+        across, up = max(-self.left, self.right), max(-self.bottom, self.top)
+        return 2 * math.degrees(math.atan(across)), 2 * math.degrees(math.atan(up))
+
     def holds(self, x: Array, y: Array) -> Array:
         return (self.left <= x) & (x <= self.right) & (self.bottom <= y) & (y <= self.top)
 
@@ -33,50 +43,40 @@ class Extent:
         return np.asarray(self.holds(*chart.rays[:2]) & chart.usable)
 
 
-def find_extent(matcher: Matcher, reflection: Array, support: Array) -> Extent:
+def find_extent(matcher: Matcher, parallax: Array, support: Array) -> Extent:
     """Weigh the cells' support within a rectangle, and the step in brightness along its sides."""
-    chart = matcher.chart
+    chart, optics = matcher.chart, matcher.optics
+    # On this grid, which is even in the angles across and up, a rectangle's sides are straight.
     slopes = np.tan((np.arange(chart.size, dtype=np.float32) + 0.5) * chart.step - REACH)
-    x, y = np.meshgrid(slopes, slopes)
-    support = support.clip(-1, 1)
-    area = look_up(support - _LUCK * abs(support), x, y)
-    glass, layer = (look_up(image, x, y) for image in (matcher.glass, blur(reflection, 1)))
-    through = look_up(matcher.optics.passed(matcher.gain), x, y)
-    across, down = (
-        _borders(
-            matcher,
-            *(np.ascontiguousarray(image.swapaxes(0, axis)) for image in (glass, layer, through)),
-        )
-        for axis in (1, 0)
-    )
+    at = partial(look_up, places=locate(*np.meshgrid(slopes, slopes)))
+    support, gain = at(support.clip(-1, 1)), at(matcher.gain)
+    area = support - _LUCK * abs(support) - _GRAZING * (gain[..., 0] - optics.head_on)
+    lights = at(matcher.glass), at(blur(matcher.reflection(parallax), 1)), optics.passed(gain)
+    level, upright = _borders(optics, *lights), _borders(optics, *map(cv2.transpose, lights))
     rows = columns = slice(chart.size // 3, chart.size * 2 // 3)
     for _ in range(3):
-        columns = _best_span(area.T, across, down, rows)
-        rows = _best_span(area, down, across, columns)
+        columns = _best_span(area.T, upright, level, rows)
+        rows = _best_span(area, level, upright, columns)
     ends = columns.start, columns.stop, rows.start, rows.stop
     return Extent(*(math.tan(end * chart.step - REACH) for end in ends))
 
 
-def _borders(matcher: Matcher, glass: Array, layer: Array, through: Array) -> Array:
+def _borders(optics: Optics, glass: Array, reflection: Array, passed: Array) -> Array:
     """Return how much it looks as if the glass began, and as if it ended, before each row."""
-    levels, before, after = matcher.optics.levels, np.s_[:-3], np.s_[3:]
-    seen = levels(glass)
-    step = _size(seen[after], seen[before])
+    seen, before, after = optics.levels(glass), np.s_[:-3], np.s_[3:]
+    step = _distance(seen[after], seen[before])
     frame = _FRAME * (step - cv2.blur(step, (1, 9)))
-    begins, ends = (
-        step - _size(seen[inner], levels(through[inner] * glass[outer] + layer[inner]))
-        for inner, outer in ((after, before), (before, after))
-    )
-    scores = np.stack([begins, ends]).clip(0) + frame
-    # Three rows see each step, and the smoothing picks the middle one.
-    scores = np.stack([cv2.blur(score, (1, 3)) for score in scores])
-    return _BORDER * np.pad(scores, ((0, 0), (2, 2), (0, 0)))
+    scores = []
+    for inner, outer in ((after, before), (before, after)):
+        glazed = optics.levels(passed[inner] * glass[outer] + reflection[inner])
+        explained = (step - _distance(seen[inner], glazed)).clip(0)
+        # Three rows see each step, and the smoothing picks the middle one.
+        scores.append(cv2.blur(explained + frame, (1, 3)))
+    return np.pad(_BORDER * np.stack(scores), ((0, 0), (2, 2), (0, 0)))
 
 
-def _size(a: Array, b: Array) -> Array:
-    return np.asarray(
-        np.log(_CALM + cv2.transform(cv2.absdiff(a, b).astype(np.float32), np.full((1, 3), 1 / 3)))
-    )
+def _distance(a: Array, b: Array) -> Array:
+    return np.asarray(np.log(_CALM + cv2.transform(cv2.absdiff(a, b).astype(np.float32), _MEAN)))
 
 
 def _best_span(area: Array, borders: Array, sides: Array, within: slice) -> slice:

@@ -20,6 +20,17 @@ def detail(image: Array) -> Array:
     return cv2.subtract(image, cv2.blur(image, (3, 3)))
 
 
+def roughness(image: Array) -> Array:
+    """Return the variance of each pixel and its neighbours."""
+    mean = cv2.blur(image, (3, 3))
+    return np.asarray(np.maximum(cv2.blur(image * image, (3, 3)) - mean * mean, 0))
+
+
+def grown(image: Array) -> Array:
+    """Return the greatest of each pixel and its neighbours."""
+    return cv2.dilate(image, np.ones((3, 3), np.uint8))
+
+
 def resized(image: Array, size: int) -> Array:
     """Return a square picture at another size."""
     how = cv2.INTER_AREA if size < len(image) else cv2.INTER_LINEAR
@@ -36,7 +47,7 @@ def narrowed(sphere: Array, width: int) -> Array:
 def spread(values: Array, weights: Array) -> Array:
     """Keep values whose weight is 1, and fill the others smoothly from ever further around."""
     if len(values) <= 2:
-        return values * 0 + (values * weights).sum((0, 1)) / (weights.sum((0, 1)) + 1e-9)
+        return np.full_like(values, (values * weights).sum((0, 1)) / (weights.sum((0, 1)) + 1e-9))
     sums, shares = (cv2.pyrDown(image) for image in (values * weights, weights))
     coarse = spread(sums / (shares + 1e-9), np.minimum(2 * shares, 1))
     around = cv2.pyrUp(coarse, dstsize=values.shape[1::-1])

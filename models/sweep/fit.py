@@ -1,5 +1,6 @@
 """Fit the optics to a picture: the right ones leave the least detail behind."""
 
+import math
 from dataclasses import astuple, dataclass, replace
 from typing import Self
 
@@ -8,19 +9,40 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ...core.arrays import RGB, Array
-from .chart import Sides
+from .chart import Sides, chart_of
+from .doubt import torn
 from .filters import OPPONENTS, blur, resized
 from .matching import Matcher
-from .optics import WHITE, Optics
+from .optics import NOISE, OF_LEVELS, WHITE, Optics
 
 _GRID, _PATCHES = 50, 400  # The chart is cut into so many patches each way, and so many are used.
 _SIDE = 4  # A patch is reduced to this, where blur and a slightly wrong parallax no longer count.
 _BOUNDS = np.array([(1, 3), (0, 0.95), (0.01, 0.9), (0, 1.3)])  # of Optics' first four fields
 _FIRST_STEPS = np.array([0.4, 0.3, 0.04, 0.4])
-_OF_LEVELS = Optics(gamma=1, head_on=0.4, fresnel=0)
-_SIGMAS = 0, 0.45, 0.6, 0.8, 1.1, 1.5, 2, 3, 4  # pixels
-PRIOR = 0.01
-EPS = 0.7
+_PRIOR = 0.01  # the pull towards usual optics, which decides only what the picture leaves open
+_SIGMAS = 0.65, 0.8, 1.1, 1.5, 2, 3, 4  # pixels. Noise makes even a sharp reflection fit the first.
+
+
+def fit_optics(sides: Sides, parallax: Array, support: Array, start: Optics) -> Optics:
+    """Return the curve and gain that best explain the patches with most `support`."""
+    patches = _Patches.of(sides, parallax, support, start.blur)
+    first = min((np.array(astuple(guess)[:4]) for guess in (start, OF_LEVELS)), key=patches.cost)
+    steps = np.where(first + _FIRST_STEPS > _BOUNDS[:, 1], -_FIRST_STEPS, _FIRST_STEPS)
+    found = minimize(
+        patches.cost,
+        first,
+        method="Nelder-Mead",
+        bounds=_BOUNDS.tolist(),
+        options={"initial_simplex": np.vstack([first, first + np.diag(steps)]), "maxfev": 160},
+    )
+    return replace(Optics(*found.x.tolist()), blur=start.blur)
+
+
+def fit_blur(matcher: Matcher, parallax: Array, support: Array) -> float:
+    """Return the σ, in radians, at which the reflection explains most where it has `support`."""
+    sharp, chosen = matcher.reflection(parallax), support >= np.quantile(support, 0.8)
+    best = min(_SIGMAS, key=lambda s: matcher.clutter(matcher.glass - blur(sharp, s))[chosen].sum())
+    return math.sqrt(best**2 - _SIGMAS[0] ** 2) * matcher.chart.step
 
 
 @dataclass(frozen=True)
@@ -29,50 +51,42 @@ class _Patches:
 
     glass: RGB
     far: RGB
-    calm: RGB  # each patch's mean level
-    usable: Array
-    cosine: Array
+    means: RGB  # of `glass`, one for each patch
+    cosines: Array
+    usable: Array  # once reduced: neither clipped nor torn
 
     @classmethod
-    def of(cls, sides: Sides, mirror: RGB, support: Array) -> Self:
-        best = np.argsort(-resized(support, _GRID), axis=None)[:_PATCHES]
+    def of(cls, sides: Sides, parallax: Array, support: Array, sigma: float) -> Self:
+        chart, best = sides.chart, np.argsort(-resized(support, _GRID), axis=None)[:_PATCHES]
 
         def cut(image: Array) -> Array:
-            side = len(image) // _GRID
+            side = chart.size // _GRID
             squares = image.reshape(_GRID, side, _GRID, side, -1).swapaxes(1, 2)
             return np.asarray(squares[np.divmod(best, _GRID)].reshape(_PATCHES * side, side, -1))
 
-        glass, far = cut(sides.glass), cut(mirror)
-        clipped = _reduced((np.maximum(glass, far) >= WHITE).astype(np.float32))
-        calm = _reduced(glass).mean(axis=(0, 1)).round().astype(np.uint8)
-        cosine = np.cos(cut(sides.chart.angle)).reshape(_PATCHES, -1).mean(axis=1, keepdims=True)
-        return cls(glass, far, calm, clipped == 0, cosine)
+        mirror = chart.mirror(sides.far, resized(parallax, chart.size))
+        glass, far = cut(sides.glass), cut(blur(mirror, sigma / chart.step))
+        tears = cut(resized(torn(parallax).astype(np.float32), chart.size))
+        spoilt = _reduced((np.maximum(glass, far) >= WHITE) + tears)
+        means = _reduced(glass).mean(axis=(0, 1)).round().astype(np.uint8)
+        return cls(
+            glass, far, means, np.cos(chart_of(_GRID).angle.reshape(-1, 1)[best]), spoilt == 0
+        )
 
     def cost(self, values: Array) -> float:
         """Return the logarithm of the share of detail that those optics leave."""
         optics = Optics(*values.tolist())
-        glass, far = (_reduced(optics.light(levels)) for levels in (self.glass, self.far))
-        per_level = optics.per_level(self.calm)
-        rest = glass - optics.gain(self.cosine) * far
-        return (
-            self._clutter(rest / per_level)
-            - self._clutter(glass / per_level)
-            + PRIOR
-            * (
-                values[1] ** 2
-                + min(abs(values[0] - 2.4), abs(values[0] - 1)) ** 2
-                + (values[3] - (values[0] - 1) / 1.4) ** 2
-            )
-        )
+        per_level = optics.per_level(self.means)
+        glass, far = (_reduced(optics.light(side)) / per_level for side in (self.glass, self.far))
+        left = self._clutter(glass - optics.gain(self.cosines) * far) - self._clutter(glass)
+        return left + _PRIOR * _oddness(optics)
 
     def _clutter(self, levels: Array) -> float:
         total = 0.0
-        for image, usable in (
-            (levels, self.usable),
-            (levels.swapaxes(0, 1), self.usable.swapaxes(0, 1)),
-        ):
+        for axis in (0, 1):
+            image, usable = levels.swapaxes(0, axis), self.usable.swapaxes(0, axis)
             steps = ((image[1:] - image[:-1]) * (usable[1:] & usable[:-1])) @ OPPONENTS.T
-            total += np.log(steps * steps + EPS**2).mean(dtype=float)
+            total += np.log(steps * steps + NOISE**2).mean(dtype=float)
         return total
 
 
@@ -82,25 +96,12 @@ def _reduced(patches: Array) -> Array:
     return np.ascontiguousarray(small.reshape(_PATCHES, _SIDE, _SIDE, 3).transpose(1, 2, 0, 3))
 
 
-def fit_optics(sides: Sides, parallax: Array, support: Array, start: Optics) -> Optics:
-    """Return the curve and gain that best explain the patches with most `support`."""
-    mirror = sides.chart.mirror(sides.far, resized(parallax, sides.chart.size))
-    patches = _Patches.of(sides, blur(mirror, start.blur / sides.chart.step), support)
-    first = min((np.array(astuple(guess)[:4]) for guess in (start, _OF_LEVELS)), key=patches.cost)
-    steps = np.where(first + _FIRST_STEPS > _BOUNDS[:, 1], -_FIRST_STEPS, _FIRST_STEPS)
-    options = {
-        "initial_simplex": [first, *first + np.diag(steps)],
-        "maxfev": 200,
-        "xatol": 0.005,
-        "fatol": 1e-5,
-    }
-    found = minimize(patches.cost, first, method="Nelder-Mead", bounds=_BOUNDS, options=options).x
-    return replace(Optics(*found.tolist()), blur=start.blur)
-
-
-def fit_blur(matcher: Matcher, parallax: Array, support: Array) -> float:
-    """Return the σ, in radians, at which the reflection explains most where it has `support`."""
-    sharp = matcher.chart.mirror(matcher.far, parallax) * matcher.gain
-    chosen = resized(support, matcher.cells) > np.quantile(support, 0.8)
-    costs = [matcher.clutter(matcher.glass - blur(sharp, sigma))[chosen].sum() for sigma in _SIGMAS]
-    return _SIGMAS[np.argmin(costs)] * matcher.chart.step
+def _oddness(optics: Optics) -> float:
+    """Return the squared distance to the nearer of plain glass in sRGB and a blend of levels."""
+    return (
+        min(
+            (optics.gamma - usual.gamma) ** 2 + (optics.fresnel - usual.fresnel) ** 2
+            for usual in (Optics(), OF_LEVELS)
+        )
+        + optics.shoulder**2
+    )

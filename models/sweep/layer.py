@@ -1,4 +1,4 @@
-"""The reflection on the chart: the far side where that can be trusted, and an estimate elsewhere."""
+"""The reflection on the chart: the far side where that can be trusted, and a guess elsewhere."""
 
 from dataclasses import dataclass
 
@@ -6,104 +6,98 @@ import cv2
 import numpy as np
 
 from ...core.arrays import Array
-from .chart import Chart, Sides
+from .chart import Sides
 from .clipping import unclipped
-from .doubt import hidden, refuted, torn
+from .doubt import doubt_of, own_reflection
 from .extent import Extent
-from .filters import blur, resized, spread
+from .filters import blur, grown, resized, roughness, spread
 from .matching import Matcher
 from .mend import error_in
-from .optics import WHITE, Optics
+from .optics import NOISE, WHITE, Optics
 
-P = dict(
-    sup=1.5,
-    hid=1.0,
-    torn=0.5,
-    ref=1.0,
-    soft=1.0,
-    calm=1.0,
-    floor=1.5,
-    edge=0.15,
-    cedge=3.0,
-    cin=0.05,
-    csize=1.0,
-    dedge=0.15,
-    dsize=0.5,
-    size=0.03,
-    cap=1.0,
-    bias=0.1,
-    cs=2.0,
-    ced=1.0,
-)
+# How wrong the reflection is expected to be, as a share of its brightness: in all, and from one
+# pixel to the next.
+_TRUSTED, _TRUSTED_STEP = 0.03, 0.003
+_GUESSED, _GUESSED_STEP = 2.0, 0.3
+_BLOWN, _BLOWN_STEP = 16.0, 0.05  # where the far side is clipped
+_BLOWN_EDGE = 3.0  # A lamp's outline may be so many times as steep as the camera saw it.
+_OVER_WHITE = 0.2  # What is clipped is at first taken to be this much brighter than white.
+_CALM = 0.25  # Most of a picture's steps are far below their mean square.
+_UNSEEN = 1e3  # a variance, for steps that say nothing
+_LEAST_CONFIDENCE = 0.1  # in a guess
 
 
 @dataclass(frozen=True)
 class Layer:
-    """reflection = trust · gain · light(far side at `parallax`) + `rest`, within `extent`."""
+    """reflection = trust · gain · light(the far side at `parallax`) + rest. All are on charts."""
 
-    chart: Chart
     optics: Optics
     extent: Extent
     parallax: Array
     trust: Array
     rest: Array
-    behind: Array  # the transmission's levels, for where the picture is clipped
+    behind: Array  # the transmission's levels, at the chart's resolution
+    smoothing: Array  # the share of detail finer than that which is left-over reflection
+    presence: Array  # 0 where the picture is to be left alone, and else 1
+    confidence: Array
 
 
 def make_layer(
-    matcher: Matcher, sides: Sides, pictured: Array, extent: Extent, parallax: Array
+    matcher: Matcher, sides: Sides, pictured: Array, extent: Extent, fine_parallax: Array
 ) -> Layer:
+    """`pictured` tells where the panorama, which may be cropped, has the reflection's source."""
     chart, optics = matcher.chart, matcher.optics
-    coarse = resized(parallax, chart.size)
-    inside = extent.mask(chart)
-    reflection = matcher.reflection(coarse)
-    support = resized(-blur(matcher.cost(coarse), P["sup"]), chart.size) * inside
-    doubt = np.maximum(
-        hidden(chart, coarse, support) * np.float32(P["hid"]),
-        torn(chart, coarse) * np.float32(P["torn"]),
-    )
-    doubt *= (1 - support / (3 * P["cap"])).clip(0, 1)
-    doubt = np.maximum(np.maximum(doubt, P["ref"] * refuted(support)), ~pictured)
-    doubt = blur(doubt, P["soft"]).clip(0, 1)
-    trust = cv2.merge([1 - doubt] * 3)
-    known = trust * inside[..., None]
-    fill = spread(reflection, known**2)
-    estimate = trust * reflection + (1 - trust) * fill
-    rest = matcher.glass - estimate
+    parallax, inside = resized(fine_parallax, chart.size), extent.mask(chart)[..., None]
+    support = resized(matcher.support(parallax), chart.size) * inside[..., 0]
+    trust = (1 - blur(np.maximum(doubt_of(parallax, support), ~pictured), 1)).clip(0, 1)
+    known = cv2.merge([trust] * 3)
+    seen = matcher.reflection(parallax)
+    around = spread(seen, (known * inside) ** 2)
 
-    white = (resized(sides.glass, chart.size) >= WHITE) & inside[..., None]
-    blown = (sides.chart.mirror(sides.far, parallax) >= WHITE).astype(np.float32)
-    blown = resized(blown, chart.size)
-    near = cv2.dilate(blown, np.ones((3, 3), np.uint8)) * trust
-    good = known**2 * (1 - near) * ~white
-    calm = P["calm"] * np.exp(
-        spread(np.log(blur(_steps(rest), P["cs"]) + (P["floor"] * matcher.per_level) ** 2), good)
+    # A blend of levels holds nothing brighter than white.
+    blown = _clipped(sides.chart.mirror(sides.far, fine_parallax), chart.size) * optics.realism
+    lamps = grown(blown) * known
+    white = (_clipped(sides.glass, chart.size) > 0.5) & inside & (lamps < 0.5)
+    guess = known * seen * (1 + _OVER_WHITE * blown) + (1 - known) * around
+    calm = _calm(matcher, guess, (known * inside) ** 2 * (1 - lamps) * ~white)
+    expected = _expected_error(seen, around, known, blown)
+    error = error_in(
+        matcher.glass - guess, calm + np.float32(_UNSEEN) * (white | ~inside), *expected
     )
-    edges = _steps(estimate)
-    scale = blur(fill, 6) ** 2
-    free = (
-        edges * (P["edge"] ** 2 + P["cedge"] ** 2 * near)
-        + blown * (P["cin"] * estimate) ** 2
-        + (1 - trust) * scale * P["dedge"] ** 2
-        + 1e-5 * scale
-        + 1e-10
+    reflection = np.maximum(guess + error, 0)
+
+    through = (matcher.glass - reflection) / optics.passed(matcher.gain)
+    levels = optics.levels(np.where(inside, through, matcher.glass)).astype(np.float32)
+    presence = (1 - own_reflection(matcher, parallax, support)) * chart.fading
+    measured = trust * (1 - np.maximum(blown, white).mean(axis=2))
+    rough = roughness(error)
+    return Layer(
+        optics,
+        extent,
+        fine_parallax,
+        trust,
+        rest=reflection - known * seen,
+        behind=unclipped(levels, white),
+        smoothing=rough / (rough + calm),
+        presence=presence,
+        confidence=presence * np.maximum(measured, _LEAST_CONFIDENCE),
     )
-    size = (
-        scale * (P["size"] ** 2 + (1 - trust) * P["dsize"] ** 2)
-        + near * (P["csize"] * estimate) ** 2
-        + 1e-9
-    )
-    bias = P["bias"] * blown * trust * estimate
-    calm = np.where(inside[..., None] & ~white, calm, 1e3).astype(np.float32)
-    error = bias + error_in(rest - bias, calm, free, size)
-    error = np.maximum(error, -estimate)
-    through = np.where(
-        inside[..., None], (rest - error) / optics.passed(matcher.gain), matcher.glass
-    )
-    behind = unclipped(optics.levels(through).astype(np.float32), white)
-    return Layer(chart, optics, extent, parallax, 1 - doubt, (1 - trust) * fill + error, behind)
 
 
-def _steps(image: Array) -> Array:
-    """Return the mean square of the steps to the neighbouring pixels."""
-    return np.maximum(cv2.blur(image * image, (3, 3)) - cv2.blur(image, (3, 3)) ** 2, 0)
+def _clipped(levels: Array, size: int) -> Array:
+    return resized((levels >= WHITE).astype(np.float32), size)
+
+
+def _calm(matcher: Matcher, reflection: Array, sure: Array) -> Array:
+    """Return the variance of the transmission's steps, as it is nearby where that is `sure`."""
+    variance = blur(roughness(matcher.glass - reflection), 2) + (2 * NOISE * matcher.per_level) ** 2
+    return np.asarray(_CALM * np.exp(spread(np.log(variance), sure)))
+
+
+def _expected_error(seen: Array, around: Array, known: Array, blown: Array) -> tuple[Array, Array]:
+    """Return the variance of the error's steps, and that of the error itself."""
+    usual, own, edges = blur(around, 6) ** 2 + 1e-6, seen**2, roughness(seen)
+    guessed, lamps = 1 - known, grown(blown) * known
+    steps = usual * _TRUSTED_STEP**2 + guessed * (usual * _GUESSED_STEP**2 + edges / 2)
+    steps += blown * own * _BLOWN_STEP**2 + lamps * edges * _BLOWN_EDGE**2
+    return steps, usual * (_TRUSTED**2 + guessed * _GUESSED**2) + lamps * own * _BLOWN**2

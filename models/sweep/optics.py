@@ -10,20 +10,25 @@ from ...core.arrays import RGB, Array
 from ...core.pane import reflectance
 
 WHITE = 250  # JPEG leaves what was clipped at this level or above.
-NOISE = 0.7  # levels
+NOISE = 0.8  # levels
 _TOE = 0.055  # as in sRGB
 _LEVELS = np.linspace(0, 1, 256)
 
 
 @dataclass(frozen=True)
 class Optics:
-    """light(I) = passed · light(T) + gain · blur(light(far side)). By default, one sheet in sRGB."""
+    """light(I) = passed · light(T) + gain · blur(light(far side)). Unfitted: one sheet, sRGB."""
 
     gamma: float = 2.4  # 1 where levels add, as in Han and Sim's blend
     shoulder: float = 0.0  # from 0 to 1: how softly highlights go into white
     head_on: float = 0.08  # the gain along the axis
     fresnel: float = 1.0  # how much of one sheet's rise with the angle the gain has
     blur: float = 0.0  # σ in radians
+
+    @property
+    def realism(self) -> float:
+        """1 where light adds, as in real glass, and 0 where levels do."""
+        return min(max(2 * self.gamma - 2.6, 0), 1)
 
     @cached_property
     def _curve(self) -> Array:
@@ -51,4 +56,7 @@ class Optics:
 
     def passed(self, gain: Array) -> Array:
         """Real glass does not pass what it reflects. A blend of levels dims nothing."""
-        return np.asarray(1 - gain * min(max(2 * self.gamma - 2.6, 0), 1))
+        return 1 - gain * self.realism
+
+
+OF_LEVELS = Optics(gamma=1, head_on=0.4, fresnel=0)

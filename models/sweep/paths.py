@@ -1,20 +1,35 @@
-"""Semi-global matching: each cell's costs, with those of the cells along four paths to it."""
+"""Let neighbouring cells agree on their labels: belief propagation along rows and columns."""
 
 import numpy as np
 
 from ...core.arrays import Array
 
+_ROUNDS = 2
+_HEARSAY = 0.3  # the share of what a cell heard along its row that it passes along its column
 
-def aggregate(costs: Array, step: float, jump: float) -> Array:
-    """Take rows × columns × labels. Going to the next label costs `step`, and to another `jump`."""
-    total = np.zeros_like(costs)
-    for own, sums in ((costs, total), (costs.swapaxes(0, 1), total.swapaxes(0, 1))):
-        for order in (np.s_[:], np.s_[::-1]):
-            before = np.zeros_like(own[0])
-            for line, into in zip(own[order], sums[order], strict=True):
-                before = line + _cheapest_way(before, step, jump)
-                into += before
-    return np.asarray(total - 3 * costs)
+
+def cheapest(costs: Array, step: float, jump: float) -> Array:
+    """Take rows × columns × labels, and return each cell's label, to a fraction.
+
+    Between neighbours, going to the next label costs `step`, and going to any other `jump`.
+    """
+    along_rows = np.zeros_like(costs)
+    for _ in range(_ROUNDS):
+        along_columns = _heard(costs + _HEARSAY * along_rows, step, jump)
+        turned = (costs + _HEARSAY * along_columns).swapaxes(0, 1)
+        along_rows = _heard(turned, step, jump).swapaxes(0, 1)
+    return _lowest(costs + along_rows + along_columns)
+
+
+def _heard(costs: Array, step: float, jump: float) -> Array:
+    """Return what each label costs the cells above and those below."""
+    heard = np.zeros_like(costs)
+    for order in (np.s_[:], np.s_[::-1]):
+        way = np.zeros_like(costs[0])
+        for line, into in zip(costs[order], heard[order], strict=True):
+            into += way
+            way = _cheapest_way(line + way, step, jump)
+    return heard
 
 
 def _cheapest_way(before: Array, step: float, jump: float) -> Array:
@@ -25,8 +40,8 @@ def _cheapest_way(before: Array, step: float, jump: float) -> Array:
     return np.asarray(way)
 
 
-def lowest(costs: Array) -> Array:
-    """Return each cell's cheapest label, to a fraction by the parabola through its neighbours."""
+def _lowest(costs: Array) -> Array:
+    """Return the foot of the parabola through each cell's cheapest label and its neighbours."""
     best = costs.argmin(axis=2)[..., None]
     before, at, after = (
         np.take_along_axis(costs, (best + side).clip(0, costs.shape[2] - 1), 2)

@@ -66,15 +66,10 @@ class Tiling:
         # ones. Flattening the spectrum takes their weight away.
         sought = sought.conj() / np.sqrt(abs(sought) + 1e-3)
         sought[..., 0] = sought[..., 0, :] = 0
-        product = sum(
-            fft.rfft2(
-                cv2.remap(plane, *self._windows, cv2.INTER_LINEAR).reshape(
-                    self.parallaxes, -1, *shape
-                )
-            )
-            * spectra
-            for plane, spectra in zip(cv2.split(far), sought, strict=True)
-        )
+        product = np.zeros((self.parallaxes, *sought.shape[1:]), np.complex64)
+        for plane, spectra in zip(cv2.split(far), sought, strict=True):
+            windows = np.asarray(cv2.remap(plane, *self._windows, cv2.INTER_LINEAR), np.float32)
+            product += fft.rfft2(windows.reshape(self.parallaxes, -1, *shape)) * spectra
         scores = fft.irfft2(product, shape)
         power = np.einsum("ptrc,ptrc->pt", scores, scores) / self.window**2
         scores /= np.sqrt(power + 0.1 * power.mean() + 1e-9)[..., None, None]
@@ -151,4 +146,4 @@ class Tiling:
 
 def _square(side: int) -> Array:
     steps = np.arange(side) - (side - 1) / 2
-    return (steps[None, :] - 1j * steps[:, None]).astype(np.complex64)
+    return np.asarray(steps[None, :] - 1j * steps[:, None], np.complex64)
