@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+from skimage import data
 
 from unglass.core.image import resize
 from unglass.core.sphere import view
@@ -17,15 +18,13 @@ from unglass.models.zeroshot.settings import PRESETS
 
 from .harness import side_by_side
 
-SIZE_PX = 128  # A plain step at the preset's 512 takes a minute on one core.
+SIZE_PX = 128  # A plain step at the preset's 512 takes minutes on one core.
 PAPER = replace(PRESETS["paper"], warmup_steps=100)
 TESTS = Path(__file__).parents[1] / "tests"
 Plain = runpy.run_path(TESTS / "plain_zeroshot.py")["Plain"]
 
 
 def pictures(size_px):
-    from skimage import data
-
     sphere = resize(np.hstack([data.astronaut(), data.immunohistochemistry()]), (1024, 512))
     choices = candidates(sphere, (-90, 0), size_px, PAPER.max_parallax)
     glass = view(sphere, -90, 0, size=size_px) + 0.5 * choices[20]
@@ -43,7 +42,7 @@ def plain_step(size_px, auto_encoder=None):
 
 
 def main():
-    # A trained auto-encoder's small loss is the hardest for bf16 to get right.
+    # bf16's rounding would vanish in the large loss of an auto-encoder with random weights.
     warm = ours(SIZE_PX)
     list(warm.warm_up())
     jobs = {"plain": plain_step(SIZE_PX, warm.auto_encoder)}
