@@ -13,10 +13,11 @@ from .filters import blur
 from .matching import Matcher
 from .optics import Optics
 
-_LUCK = 0.3  # The sweep finds some support anywhere, so what speaks against glass counts more.
-_GRAZING = 0.1  # So does gain: far from the axis, a wrong guess would do most harm.
-_BORDER = 5.0  # how many pixels' support a pixel of border is worth
-_FRAME = 0.6  # what any straight edge counts for, beside one that the reflection explains
+_LUCK = 0.4  # The sweep finds some support anywhere, so what speaks against glass counts more.
+_GRAZING = 0.2  # So does gain: far from the axis, a wrong guess would do most harm.
+_BORDER = 15.0  # how many pixels' support a pixel of border is worth
+_FRAME = 0.3  # what any straight edge counts for, beside one that the reflection explains
+_AROUND = 25  # rows
 _CALM = 3.0  # levels. A smaller step is no edge.
 _MEAN = np.full((1, 3), 1 / 3)
 
@@ -39,6 +40,17 @@ class Extent:
     def holds(self, x: Array, y: Array) -> Array:
         return (self.left <= x) & (x <= self.right) & (self.bottom <= y) & (y <= self.top)
 
+    def outline(self, margin: float, count: int) -> tuple[Array, Array]:
+        """Return the x and y of `count` points along each side, `margin` radians further out."""
+        sides = np.arctan([self.left, self.right, self.bottom, self.top], dtype=np.float32)
+        across, up = (
+            np.linspace(*ends, count, dtype=np.float32) for ends in (sides[:2], sides[2:])
+        )
+        left, right, bottom, top = np.outer(
+            sides + np.float32([-margin, margin] * 2), np.ones_like(up)
+        )
+        return np.tan([left, right, across, across]), np.tan([up, up, bottom, top])
+
     def mask(self, chart: Chart) -> Array:
         return np.asarray(self.holds(*chart.rays[:2]) & chart.usable)
 
@@ -49,9 +61,9 @@ def find_extent(matcher: Matcher, parallax: Array, support: Array) -> Extent:
     # On this grid, which is even in the angles across and up, a rectangle's sides are straight.
     slopes = np.tan((np.arange(chart.size, dtype=np.float32) + 0.5) * chart.step - REACH)
     at = partial(look_up, places=locate(*np.meshgrid(slopes, slopes)))
-    support, gain = at(support.clip(-1, 1)), at(matcher.gain)
-    area = support - _LUCK * abs(support) - _GRAZING * (gain[..., 0] - optics.head_on)
-    lights = at(matcher.glass), at(blur(matcher.reflection(parallax), 1)), optics.passed(gain)
+    support, cosine = at(support.clip(-1, 1)), at(np.cos(chart.angle))
+    area = support - _LUCK * abs(support) - _GRAZING * (optics.gain(cosine) - optics.head_on)
+    lights = at(matcher.glass), at(blur(matcher.reflection(parallax), 1)), optics.passed(cosine)
     level, upright = _borders(optics, *lights), _borders(optics, *map(cv2.transpose, lights))
     rows = columns = slice(chart.size // 3, chart.size * 2 // 3)
     for _ in range(3):
@@ -65,13 +77,13 @@ def _borders(optics: Optics, glass: Array, reflection: Array, passed: Array) -> 
     """Return how much it looks as if the glass began, and as if it ended, before each row."""
     seen, before, after = optics.levels(glass), np.s_[:-3], np.s_[3:]
     step = _distance(seen[after], seen[before])
-    frame = _FRAME * (step - cv2.blur(step, (1, 9)))
     scores = []
     for inner, outer in ((after, before), (before, after)):
         glazed = optics.levels(passed[inner] * glass[outer] + reflection[inner])
         explained = (step - _distance(seen[inner], glazed)).clip(0)
-        # Three rows see each step, and the smoothing picks the middle one.
-        scores.append(cv2.blur(explained + frame, (1, 3)))
+        score = explained + _FRAME * step
+        # Three rows see a step. A border must stand out from the rows around it, as no texture does.
+        scores.append(cv2.blur(score, (1, 3)) - cv2.blur(score, (1, _AROUND)))
     return np.pad(_BORDER * np.stack(scores), ((0, 0), (2, 2), (0, 0)))
 
 

@@ -1,6 +1,6 @@
 """The reflection on the chart: the far side where that can be trusted, and a guess elsewhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from .filters import blur, grown, resized, roughness, spread
 from .matching import Matcher
 from .mend import error_in
 from .optics import NOISE, WHITE, Optics
+from .tint import absorption
 
 # How wrong the reflection is expected to be, as a share of its brightness: in all, and from one
 # pixel to the next.
@@ -66,7 +67,8 @@ def make_layer(
     )
     reflection = np.maximum(guess + error, 0)
 
-    through = (matcher.glass - reflection) / optics.passed(matcher.gain)
+    optics = replace(optics, absorbed=absorption(matcher, extent, guess))
+    through = (matcher.glass - reflection) / optics.passed(np.cos(chart.angle))
     levels = optics.levels(np.where(inside, through, matcher.glass)).astype(np.float32)
     presence = (1 - own_reflection(matcher, parallax, support)) * chart.fading
     measured = trust * (1 - np.maximum(blown, white).mean(axis=2))

@@ -24,6 +24,7 @@ class Optics:
     head_on: float = 0.08  # the gain along the axis
     fresnel: float = 1.0  # how much of one sheet's rise with the angle the gain has
     blur: float = 0.0  # σ in radians
+    absorbed: tuple[float, ...] = (0.0, 0.0, 0.0)  # the logarithm of each colour's loss, head on
 
     @property
     def realism(self) -> float:
@@ -54,9 +55,15 @@ class Optics:
         rise = reflectance(cosine) / reflectance(1.0) - 1
         return np.asarray(np.minimum(self.head_on * (1 + self.fresnel * rise), 0.9))
 
-    def passed(self, gain: Array) -> Array:
-        """Real glass does not pass what it reflects. A blend of levels dims nothing."""
-        return 1 - gain * self.realism
+    def passed(self, cosine: Array) -> Array:
+        """Real glass passes what it neither reflects nor absorbs. A blend of levels dims nothing."""
+        kept = np.exp(-self.path(cosine) * np.array(self.absorbed, np.float32))
+        return np.asarray((1 - self.gain(cosine) * self.realism)[..., None] * kept)
+
+    @staticmethod
+    def path(cosine: Array) -> Array:
+        """Return how far a ray goes within the glass, in thicknesses."""
+        return np.asarray((1 - (1 - cosine * cosine) / 1.5**2) ** -0.5)[..., None]
 
 
 OF_LEVELS = Optics(gamma=1, head_on=0.4, fresnel=0)

@@ -47,7 +47,7 @@ def _unmixed(
     optics, presence = layer.optics, at(layer.presence)[..., None]
     gain, light = optics.gain(cosine)[..., None], optics.light(glass)
     reflection = at(layer.trust)[..., None] * gain * optics.light(far) + at(layer.rest)
-    through = optics.levels((light - reflection.clip(0)) / optics.passed(gain))
+    through = optics.levels((light - reflection.clip(0)) / optics.passed(cosine))
     smoothed = through + np.maximum(at(layer.smoothing), glass >= WHITE) * (
         at(layer.behind) - through
     )
