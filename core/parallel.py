@@ -9,14 +9,14 @@ from itertools import islice
 from operator import length_hint
 from typing import TypeVar
 
-from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+
+from .progress import new_bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_DEFAULT_WORKERS = 8  # Each holds a whole triplet, and more would only wait for the disk.
-_PACE_S = 86_400  # The time left goes by so long a past, since one item may take hours.
 
 
 def parallel_map(
@@ -32,14 +32,9 @@ def parallel_map(
     terminal shows a progress bar; `total` is for items that have no length.
     """
     workers = workers or min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     total, waiting = total or length_hint(items), iter(items)
-    hidden = not (label and total and console.is_terminal)
-    progress = Progress(
-        *columns, console=console, transient=True, disable=hidden, speed_estimate_period=_PACE_S
-    )
-    with progress, ExitStack() as stack:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with new_bar(*columns, wanted=bool(label and total)) as progress, ExitStack() as stack:
         pool = ThreadPoolExecutor(workers)
         stack.callback(pool.shutdown, cancel_futures=True)
         task = progress.add_task(label or "", total=total)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import UnglassError
 from ..dataset.hub.ids import HubId
 from ..dataset.workspace import Workspace
+from .checkpoint import CONFIG_FILE, WEIGHTS_FILE
 from .extra import needs_extra
 from .model import Model
 from .nothing import Nothing
@@ -36,7 +37,7 @@ METHODS: dict[str, Callable[[], Model]] = {
     "subtract": Subtract,
     "zeroshot": _zeroshot,
 }
-_CHECKPOINT = ("config.json", "model.safetensors")
+_CHECKPOINT = CONFIG_FILE, WEIGHTS_FILE
 
 
 def load_model(word: Word, workspace: Workspace | None = None) -> Model:
@@ -110,7 +111,7 @@ def _locate(word: Word, workspace: Workspace) -> Path | HubId:
     if word and path.exists():
         raise UnglassError(
             f"{word} is not a run's folder, which holds {' and '.join(_CHECKPOINT)}. "
-            f"To score a folder of another tool's results, write {PREFIX}{word}."
+            f"`models eval` takes another tool's results as {PREFIX}{word}."
         )
     runs = sorted(folder.name for folder in workspace.runs.glob("*") if _is_checkpoint(folder))
     raise UnglassError(

@@ -3,7 +3,8 @@
 import itertools
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class Trained:
     seen: Seen
     method: Method
     network: nn.Module
+    version: str | None = None  # the digest of its weights, once they no longer change
 
     @property
     def reflection_kind(self) -> ReflectionKind | None:
@@ -59,9 +61,7 @@ class Trained:
 
     def _run(self, blended: RGB) -> list[RGB]:
         device = next(self.network.parameters()).device
-        # On CUDA, fp32 convolutions keep only 10 bits unless they are told otherwise.
-        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
-        with _ONE_AT_A_TIME, torch.inference_mode(), exact:
+        with _ONE_AT_A_TIME, exact_inference():
             outputs = self.network(to_tensor(blended[None], device))
         layers = [out[0].permute(1, 2, 0).cpu().numpy() for out in outputs if out is not None]
         if not all(np.isfinite(layer).all() for layer in layers):
@@ -73,7 +73,8 @@ def load_trained(folder: Path, name: str) -> Trained:
     """Load the model in `folder`, onto a GPU if there is one."""
     config, network = load_network(folder)
     network = place(network, best_device()).eval()
-    return Trained(name, config.preset, Seen.read(folder), find_method(config.method), network)
+    method, seen = find_method(config.method), Seen.read(folder)
+    return Trained(name, config.preset, seen, method, network, config.weights_digest)
 
 
 def load_network(folder: Path) -> tuple[Config, nn.Module]:
@@ -88,6 +89,13 @@ def load_network(folder: Path) -> tuple[Config, nn.Module]:
             f"({' '.join(str(error).split())[:200]}). Get a fresh copy, or upgrade unglass."
         ) from None
     return config, network
+
+
+@contextmanager
+def exact_inference() -> Iterator[None]:
+    """On CUDA, fp32 convolutions keep only 10 bits unless they are told otherwise."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
 
 
 def best_device() -> str:

@@ -11,7 +11,7 @@ PAPER = Preset(
     "paper",
     "the thesis's size and schedule",
     network=msgspec.to_builtins(Shape()),
-    schedule=Schedule(crop_px=224, batch_size=8, learning_rate=1e-4, validate_every=2000),
+    schedule=Schedule(crop_px=224, batch_size=8, learning_rate=1e-4, validate_every=500),
     steps=lambda epoch: 120 * epoch,
     training_bytes_per_px=50_000,
     recipe="zhang",

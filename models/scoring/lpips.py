@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from ...core.arrays import RGB
 from ...dataset.hub.weights import fetch_weights
-from ..trained import best_device
+from ..trained import best_device, exact_inference
 
 BACKBONE = "timm/vgg16.tv_in1k"
 
@@ -43,9 +43,7 @@ class Lpips:
         """Return each uint8 picture's distance from `truth`, whose features are found once."""
         height, width = truth.shape[:2]
         totals = [0.0] * len(results)
-        # TensorFloat-32, the default on a GPU, has too few digits for a score.
-        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
-        with exact, torch.inference_mode():
+        with exact_inference():
             for rows, columns in product(self._spans(height), self._spans(width)):
                 wanted = list(self._features(truth, rows, columns))
                 for index, result in enumerate(results):

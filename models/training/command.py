@@ -21,7 +21,9 @@ _DATA, _RUN, _SCHEDULE, _OWN = "Data", "The run", "Schedule", "the preset's"
 
 
 def train(
-    method: Annotated[str, Argument(metavar="METHOD", help="What to train: `distill`.")],
+    method: Annotated[
+        str, Argument(metavar="METHOD", help="`distill`, or `zeroshot` for its auto-encoder.")
+    ],
     data: Annotated[
         list[str] | None,
         Argument(
@@ -51,7 +53,9 @@ def train(
     ] = None,
     preset: Annotated[
         str | None,
-        _option(_RUN, "NAME", "For `distill`: `paper` or `narrow`.", "what suits the device"),
+        _option(
+            _RUN, "NAME", "`paper`, or `narrow` (`quick` for zeroshot).", "what suits the device"
+        ),
     ] = None,
     ablation: Annotated[
         str | None, _option(_RUN, "NAME", "For `distill`: `c1` to `c5` of the thesis.", "c3")
@@ -125,7 +129,7 @@ def train(
         f"{run.config.preset} preset in {run.seconds / 60:.1f} minutes.\n"
         f"On {counted(run.config.validation_count, 'validation picture')}:\n"
         f"  doing nothing  {before}\n"
-        f"  this model     {best} ({best.psnr - before.psnr:+.2f} dB), "
+        f"  this model     {best} ({best.psnr - before.psnr:+z.2f} dB), "
         f"from step {run.config.step:,}\n"
         f"Score it with `models eval {run.path.name} DATA`."
     )

@@ -77,7 +77,10 @@ class Loop:
                 record.seconds, interrupted = machine.total([clock, len(interrupts)])
                 record.step += 1
                 self.monitor.stepped(losses)
-                if is_due := record.step % record.plan.schedule.validate_every == 0:
+                is_due = record.step % record.plan.schedule.validate_every == 0
+                if is_last := budget.is_spent(record):
+                    self._save()  # The last validation may be slow, and may be interrupted.
+                if is_due:
                     self._validate()
                 if is_due or interrupted or record.seconds - saved_at >= _SAVE_EVERY_S:
                     self._save()
@@ -85,7 +88,7 @@ class Loop:
                 if interrupted:
                     machine.accelerator.wait_for_everyone()
                     raise KeyboardInterrupt
-                if budget.is_spent(record):
+                if is_last:
                     return
 
     def _crop_numbers(self) -> Iterator[Sequence[int]]:

@@ -35,7 +35,7 @@ class Machine:
         """Return how many crops one backward pass has room for."""
         room = _HOST_ROOM_BYTES
         if self.device.type == "cuda":
-            room = _GPU_ROOM_SHARE * torch.cuda.get_device_properties(self.device).total_memory
+            room = _GPU_ROOM_SHARE * torch.cuda.mem_get_info(self.device)[0]
         return max(1, int(room / bytes_each_at_16_bits / (2 if self.precision == "fp32" else 1)))
 
     def total(self, values: Sequence[float]) -> list[float]:

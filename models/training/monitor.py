@@ -1,7 +1,6 @@
 """What a run shows of itself: a progress bar or plain lines, and TensorBoard's log."""
 
 import math
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -10,18 +9,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from torch.utils.tensorboard.writer import SummaryWriter
 
 from ...core.arrays import RGB
 from ...core.command import say
+from ...core.progress import Tick, ticking
 from ..checkpoint import Scores
 from ..model import Prediction
 from .state import Record
 
 LOG_FOLDER = "tensorboard"
-_LINE_EVERY_S = 30
 _CURVE_POINTS = 10  # Losses are averaged over this many steps.
 _PICTURE_HEIGHT_PX = 192
 
@@ -56,12 +53,10 @@ class Monitor:
 
 
 class _Visible(Monitor):
-    def __init__(self, record: Record, budget: Budget, bar: Progress, log: SummaryWriter) -> None:
-        self._record, self._budget, self._bar, self._log = record, budget, bar, log
-        self._task = bar.add_task("Starting", total=1)
+    def __init__(self, record: Record, budget: Budget, tick: Tick, log: SummaryWriter) -> None:
+        self._record, self._budget, self._tick, self._log = record, budget, tick, log
         self._start = record.step, record.seconds
         self._losses: list[Mapping[str, float]] = []
-        self._line_at = -math.inf
 
     def stepped(self, losses: Mapping[str, float]) -> None:
         record, budget = self._record, self._budget
@@ -74,11 +69,11 @@ class _Visible(Monitor):
         left = timedelta(seconds=round(budget.seconds_left(record, max(pace, 1e-6))))
         of = f" of {budget.steps:,}" if budget.steps < math.inf else ""
         done = max(record.step / budget.steps, record.seconds / budget.seconds)
-        self._bar.update(self._task, completed=done)
-        self._show(f"Step {record.step:,}{of}, loss {loss:.4f}, {pace:.2f} s a step, {left} left")
+        status = f"Step {record.step:,}{of}, loss {loss:.4f}, {pace:.2f} s a step, {left} left"
+        self._tick(status, done)
 
     def validating(self, done: int, count: int) -> None:
-        self._show(f"Step {self._record.step:,}, validating picture {done + 1} of {count}")
+        self._tick(f"Step {self._record.step:,}, validating picture {done + 1} of {count}", None)
 
     def validated(self, scores: Scores, doing_nothing: Scores) -> None:
         self._draw_losses()
@@ -86,7 +81,7 @@ class _Visible(Monitor):
         self._draw("validation", {"psnr": scores.psnr, "ssim": scores.ssim, "psnr_gain": gain})
         is_best = self._record.best is self._record.validations[-1]
         say(
-            f"Step {self._record.step:,}: {scores} on validation, {gain:+.2f} dB on doing nothing"
+            f"Step {self._record.step:,}: {scores} on validation, {gain:+z.2f} dB on doing nothing"
             + (", the best so far." if is_best else ".")
         )
 
@@ -98,12 +93,6 @@ class _Visible(Monitor):
 
     def saved(self) -> None:
         self._log.flush()
-
-    def _show(self, status: str) -> None:
-        self._bar.update(self._task, description=status)
-        if self._bar.disable and time.monotonic() - self._line_at >= _LINE_EVERY_S:
-            self._line_at = time.monotonic()
-            say(status)
 
     def _draw_losses(self) -> None:
         if losses := self._losses:
@@ -117,13 +106,10 @@ class _Visible(Monitor):
 
 @contextmanager
 def open_monitor(folder: Path, record: Record, budget: Budget) -> Iterator[Monitor]:
-    console = Console(stderr=True, soft_wrap=True)
-    columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}")
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     # `purge_step` hides what a killed run drew after its last save.
     log = SummaryWriter(str(folder / LOG_FOLDER), purge_step=record.step + 1)
-    with bar, closing(log):
-        yield _Visible(record, budget, bar, log)
+    with ticking(at_once=True) as tick, closing(log):
+        yield _Visible(record, budget, tick, log)
 
 
 def _side_by_side(pictures: Sequence[RGB]) -> RGB:

@@ -1,7 +1,7 @@
 """From a user's options to what a run is, and whether it is the run that already has that name."""
 
+import dataclasses
 import math
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from ...core.errors import UnglassError
-from ...core.files import safe_name
 from ..checkpoint import Config, Plan, Schedule
+from ..load import METHODS
 from ..methods import Method, Preset
 
 _MIN_CROP_PX = 32
@@ -23,6 +23,11 @@ def choose_preset(
     """Return the preset that was asked for, or else the starting model's, or else the device's."""
     if start and start.method != method.name:
         raise UnglassError(f"--init names a {start.method} model. Name one of {method.name}.")
+    if start and not preset and start.preset not in method.presets:  # It was made from Python.
+        like, about = method.presets[method.default_preset(device)], "the starting model's"
+        return dataclasses.replace(
+            like, name=start.preset, about=about, network=start.network, schedule=start.schedule
+        )
     if not isinstance(preset, Preset):
         name = preset or (start.preset if start else method.default_preset(device))
         preset = method.presets[_one_of(method, "preset", name, method.presets)]
@@ -59,10 +64,8 @@ def choose_name(name: str | None, method: Method, preset: Preset, ablation: str 
     if name is None:
         variant = "" if ablation == method.default_ablation else f"-{ablation}"
         name = f"{method.name}-{preset.name}{variant}"
-    if not re.fullmatch(r"\w[\w.-]*", name) or name != safe_name(name):
-        raise UnglassError(
-            f"{name!r} cannot name a run. Use letters, digits, '-', '_' and '.', as in first-try."
-        )
+    if name in METHODS:
+        raise UnglassError(f"{name} is the name of a method. Give the run another --name.")
     return name
 
 
@@ -73,13 +76,20 @@ def require_positive(**numbers: float | None) -> None:
 
 
 def require_same(stored: Plan, asked: Plan, folder: Path) -> None:
-    changes = differences(_facts(stored), _facts(asked))
-    if stored.data != asked.data:
-        changes.append(f'other data, or data that has changed since ("{stored.data_summary}")')
-    if changes:
+    if changes := differences(_facts(stored), _facts(asked)):
+        if _facts(stored)["data"] != _facts(asked)["data"]:
+            changes.append(f'so other data, or data that has changed ("{stored.data_summary}")')
         raise UnglassError(
             f"The run {folder} was started with other settings: {'; '.join(changes)}. "
             "Give the same ones to go on with it, or another --name to start anew."
+        )
+
+
+def require_agreed(first: Plan, own: Plan) -> None:
+    if changes := differences(_facts(first), _facts(own)):
+        raise UnglassError(
+            f"The first process has other settings than this one: {'; '.join(changes)}. "
+            "Give every machine the same command and the same data."
         )
 
 
@@ -98,7 +108,14 @@ def differences(these: dict[str, Any], those: dict[str, Any], path: str = "") ->
 def _facts(plan: Plan) -> dict[str, Any]:
     facts = asdict(plan) | {"schedule": asdict(plan.schedule)}
     del facts["data"], facts["data_summary"], facts["started_from"]
-    return facts | {"--init weights": plan.started_from and plan.started_from.weights_digest}
+    # Data is the same if its content is, wherever it has moved and whatever was committed since.
+    data = plan.data | {
+        "stored": {
+            str(number): {key: v for key, v in item.items() if key not in ("name", "revision")}
+            for number, item in enumerate(plan.data["stored"], 1)
+        }
+    }
+    return facts | {"data": data, "--init": plan.started_from and plan.started_from.weights_digest}
 
 
 def _one_of(method: Method, kind: str, word: str, known: Iterable[str]) -> str:

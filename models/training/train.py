@@ -79,6 +79,8 @@ def train(
         "validate_every": validate_every,
     }
     planning.require_positive(steps=steps, minutes=minutes, **changes)
+    if recipe and not photos:
+        raise UnglassError("--recipe says how to blend --photos. Add those, or leave it out.")
     workspace = workspace or Workspace()
     method = method if isinstance(method, Method) else find_method(method)
     ablation = planning.choose_ablation(method, ablation)
@@ -87,7 +89,9 @@ def train(
         start, network = load_network(origin) if origin else (None, None)
         preset = planning.choose_preset(method, preset, start, machine.device.type)
         schedule = planning.choose_schedule(preset, machine.processes, **changes)
-        folder = workspace.runs / planning.choose_name(name, method, preset, ablation)
+        folder = workspace.run(planning.choose_name(name, method, preset, ablation))
+        if origin and origin.resolve() == folder.resolve():
+            raise UnglassError(f"{init} cannot start from itself. Give the new run a --name.")
         tell: Callable[[str], None] = say if machine.is_main else lambda _: None
         tell(f"Training {method.name} on {machine}. Preset {preset.name}: {preset.about}.")
         if real_share is None and data and photos:
@@ -118,6 +122,8 @@ def train(
             data_summary=str(crops.description),
             started_from=start,
         )
+        first = msgspec.json.decode(machine.from_main(msgspec.json.encode(plan)), type=Plan)
+        planning.require_agreed(first, plan)
         record, tensors = saved or (Record(plan), {})
         planning.require_same(record.plan, plan, folder)
 
@@ -142,6 +148,11 @@ def train(
             result = loop.run(budget, workers)
         except NotFiniteError:
             raise NotFiniteError(_diverged(loop)) from None
+        except torch.OutOfMemoryError:
+            raise UnglassError(
+                "The GPU ran out of memory. Free it of other work and run this again, or start "
+                "another run with a smaller --crop-px."
+            ) from None
     return Run(
         folder, result, record.seconds, machine.device.type, machine.precision, machine.is_main
     )

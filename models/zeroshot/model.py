@@ -1,27 +1,28 @@
 """`zeroshot` as those who score or run it see it: pictures in, pictures of the same size out."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import cv2
 import numpy as np
 from torch import Tensor
 
 from ...core.arrays import RGB, Array, size_of
-from ...core.files import digest
 from ...core.image import fit, resize
 from ...core.panorama import Panorama
+from ...core.progress import ticking
 from ...core.sphere import view
 from ...dataset.sample import Sample
 from ..model import Pose, Prediction, ReflectionKind, Stopped
 from ..seen import Seen
 from ..subtract import USED_B, reflection_shot
 from ..sweep.search import find_pose
-from ..trained import NotFiniteError, Trained, best_device, to_safetensors
+from ..trained import NotFiniteError, Trained, best_device
 from ..views import pasted
 from .matching import candidates
 from .networks import AutoEncoder
-from .progress import work_through
 from .separation import Separation
 from .settings import MIN_PX, default_preset, parse_options
 
@@ -39,13 +40,11 @@ class ZeroShot:
         default = "quick" if run and run.preset == "quick" else default_preset(best_device())
         self.preset, self.settings = parse_options(options, default)
         self.name, self.seen, self._auto_encoder = "zeroshot", Seen(), None
-        weights = b""
         if run and isinstance(run.network, AutoEncoder):
             self.name, self.seen, self._auto_encoder = run.name, run.seen, run.network
-            weights = to_safetensors(run.network.state_dict())
             if run.network.width != self.settings.width:
                 self.preset += f" at width {run.network.width}"
-        self.version = digest(repr(self.settings).encode() + weights)
+        self.version = repr((self.settings, run and run.version))
 
     def clean(self, panorama: Panorama, pose: Pose | None = None) -> Prediction:
         """Clean the 90° view that faces the glass, all of which is taken to be glass."""
@@ -91,13 +90,21 @@ class ZeroShot:
         try:
             separation = Separation(glass, choices, settings, self._auto_encoder)
             if not separation.is_warm():
-                work_through(separation.warm_up(), "Warming up", settings.warmup_steps)
+                _work_through(separation.warm_up(), "Warming up", settings.warmup_steps)
                 notes += ["warmed up further"] if self._auto_encoder else []
-            work_through(separation.steps(), "Separating", settings.steps)
+            _work_through(separation.steps(), "Separating", settings.steps)
         except KeyboardInterrupt:
             notes.append("stopped early")
             raise Stopped(result()) from None
         return result()
+
+
+def _work_through(steps: Iterable[object], label: str, total: int) -> None:
+    start = time.monotonic()
+    with ticking() as tick:
+        for done, _ in enumerate(steps, 1):
+            left = timedelta(seconds=round((time.monotonic() - start) / done * (total - done)))
+            tick(f"{label}: step {done:,} of {total:,}, {left} left", done / total)
 
 
 def _to_picture(layer: Tensor) -> RGB:

@@ -44,7 +44,7 @@ def test_a_method_yields_to_no_folder_but_is_not_confused_with_a_run(workspace):
     [
         ("frist", r"no method \(input.*it has: first\)"),
         ("young", "no checkpoint yet"),
-        ("results", "write outputs:results"),
+        ("results", "as outputs:results"),
         ("results/typo", "write hf://results/typo"),
         ("outputs:", "names no folder"),
         ("outputs:nowhere", "names no folder"),

@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -302,6 +303,12 @@ def test_a_changed_command_is_refused_and_changes_nothing(pairs, workspace, tmp_
         with pytest.raises(UnglassError, match=f"other settings: .*{words}.*another --name"):
             train(**options, workspace=workspace)
     assert (folder / STATE_FILE).read_bytes() == before
+
+
+def test_data_that_has_only_moved_is_the_same(pairs, workspace, tmp_path):
+    train(toy(), pairs, steps=2, workspace=workspace)
+    moved = shutil.copytree(pairs, tmp_path / pairs.name)
+    assert train(toy(), moved, steps=3, workspace=workspace).config.trained_steps == 3
 
 
 def test_one_name_is_trained_once_at_a_time(pairs, workspace):

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 import torch
 from rich.console import Console
-from rich.progress import Progress
 from typer.testing import CliRunner
 
 from kit import difference, encode, scene
 from plain_zeroshot import Plain
 from standins.methods import NRD, lay_out
+from unglass.core import progress
 from unglass.core.errors import UnglassError
 from unglass.core.metrics import psnr
 from unglass.core.pane import Pane
@@ -29,10 +29,10 @@ from unglass.models.cli import app
 from unglass.models.load import load_model
 from unglass.models.model import Stopped
 from unglass.models.training.train import train
-from unglass.models.zeroshot import progress, separation
+from unglass.models.zeroshot import separation
 from unglass.models.zeroshot.losses import gradient_prior
 from unglass.models.zeroshot.matching import best_match, candidates
-from unglass.models.zeroshot.model import ZeroShot
+from unglass.models.zeroshot.model import ZeroShot, _work_through
 from unglass.models.zeroshot.networks import AutoEncoder, MaskGenerator
 from unglass.models.zeroshot.separation import Separation
 from unglass.models.zeroshot.settings import ABLATIONS, PRESETS, default_preset
@@ -248,15 +248,16 @@ def test_a_terminal_gets_a_bar_below_the_one_that_it_has(monkeypatch):
 
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", screen := Terminal())
-    with Progress(console=Console(stderr=True), auto_refresh=False) as outer:
+    monkeypatch.setattr(progress, "_CONSOLE", Console(stderr=True))
+    with progress.new_bar() as outer:
         outer.add_task("Scoring")
-        progress.work_through((outer.refresh() for _ in range(3)), "Separating", 3)
+        _work_through((outer.refresh() for _ in range(3)), "Separating", 3)
     assert re.search("Scoring.*\n.*━.*Separating: step 2 of 3, 0:00:00 left", screen.getvalue())
 
 
 def test_a_log_gets_lines(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_LINE_EVERY_S", 0)
-    progress.work_through(range(1), "Separating", 1)
+    _work_through(range(1), "Separating", 1)
     assert capsys.readouterr() == ("", "Separating: step 1 of 1, 0:00:00 left\n")
 
 
