@@ -31,7 +31,7 @@ NARROW = Preset(
         averaging=0.999,
         validate_every=500,
     ),
-    steps=lambda epoch: 6000,
+    steps=lambda epoch: 12_000,
     training_bytes_per_px=80,
     recipe="ceilnet",
     real_share=0.5,
