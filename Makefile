@@ -13,9 +13,15 @@ demo: .venv/installed
 	@HF_HUB_OFFLINE=1 $(BIN)/python -c "import datasets; datasets.disable_progress_bars(); \
 		data = datasets.load_dataset('$(DEMO)/datasets/demo', cache_dir='$(DEMO)/cache/datasets'); \
 		print('load_dataset opened it:', data.num_rows)"
+	$(BIN)/synth blend --name blends --workspace $(DEMO)
+	$(BIN)/synth 360 --name rooms --count 3 --splits test --workspace $(DEMO)
+	$(BIN)/models train distill blends --steps 200 --name demo-net --workspace $(DEMO)
+	$(BIN)/models eval demo-net,sweep rooms --metrics psnr,ssim --html $(DEMO)/scores.html \
+		--workspace $(DEMO)
 	@printf '%s\n' "" \
 		"Shot 12 simulated triplets into $(DEMO)/captures; two failed a check and were retaken." \
 		"Built the dataset $(DEMO)/datasets/demo, and audited it: open $(DEMO)/audit.html." \
+		"Synthesised blends and glass panoramas, trained briefly, and scored: open $(DEMO)/scores.html." \
 		"" "Next:" \
 		"  source $(BIN)/activate" \
 		"  capture review --workspace $(DEMO)                  # look through them" \

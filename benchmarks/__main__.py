@@ -1,6 +1,7 @@
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
 NAMES = (
@@ -24,6 +25,7 @@ NAMES = (
     "zeroshot",
 )
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the stand-ins and plain forms
 import_module("benchmarks.harness")
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:

@@ -14,15 +14,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from plain import recipes as plain_recipes
 from unglass.core.image import encode_png, read_image
 from unglass.synth.blends import Blends
 from unglass.synth.recipes.mix import RECIPES
 
 from .harness import alone, side_by_side
 from .real import DATA
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-import plain_recipes
 
 PHOTOS = DATA / "photos"
 COUNTS = {224: 2000, 512: 600}

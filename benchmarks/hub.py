@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from standins.hub import Hub
 from unglass.capture import protocol
 from unglass.capture.desk import Desk
 from unglass.core.colour import from_linear, to_linear
@@ -25,9 +26,6 @@ from unglass.dataset.triplet import Triplet, new_id
 from unglass.dataset.workspace import Workspace
 
 from .real import DATA
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from standins.hub import Hub
 
 FIRST, MORE, ROUNDS = 1000, 10, 3
 SIZES = {"0.2 MP": (540, 400), "12 MP": (4032, 3024)}

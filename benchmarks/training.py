@@ -1,13 +1,12 @@
 """A training step of the full-size `distill`, against its plain transcription in fp32."""
 
 import copy
-import runpy
-from pathlib import Path
 
 import numpy as np
 import torch
 from msgspec.structs import replace
 
+from plain.distill import loss as plain_loss
 from unglass.models.distill.method import METHOD, PAPER
 from unglass.models.training.learner import Learner
 from unglass.models.training.machine import open_machine, precisions
@@ -15,7 +14,6 @@ from unglass.models.training.machine import open_machine, precisions
 from .harness import side_by_side
 
 BATCH, CROP_PX = 1, 160  # The preset's 8 crops of 224 px would take minutes a step in plain form.
-plain_loss = runpy.run_path(Path(__file__).parents[1] / "tests" / "plain.py")["loss"]
 
 
 def plain_step(objective, crops):

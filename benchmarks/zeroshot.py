@@ -1,14 +1,13 @@
 """A step of the full-width `zeroshot`, against its plain transcription in fp32."""
 
-import runpy
 from dataclasses import replace
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from skimage import data
 
+from plain.zeroshot import Plain
 from unglass.core.image import resize
 from unglass.core.sphere import view
 from unglass.models.training.machine import precisions
@@ -20,8 +19,6 @@ from .harness import side_by_side
 
 SIZE_PX = 128  # A plain step at the preset's 512 takes minutes on one core.
 PAPER = replace(PRESETS["paper"], warmup_steps=100)
-TESTS = Path(__file__).parents[1] / "tests"
-Plain = runpy.run_path(TESTS / "plain_zeroshot.py")["Plain"]
 
 
 def pictures(size_px):

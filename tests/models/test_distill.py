@@ -1,9 +1,9 @@
-import plain
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plain import distill as plain
 from unglass.models.distill.layers import StripPooling
 from unglass.models.distill.losses import Distillation
 from unglass.models.distill.method import METHOD, NARROW, PAPER

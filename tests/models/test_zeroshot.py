@@ -13,7 +13,7 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 from kit import difference, encode, scene
-from plain_zeroshot import Plain
+from plain.zeroshot import Plain
 from standins.methods import NRD, lay_out
 from unglass.core import progress
 from unglass.core.errors import UnglassError

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import plain_recipes
 from kit import photograph, scene
+from plain import recipes as plain_recipes
 from unglass.core.colour import from_linear, to_linear
 from unglass.core.errors import UnglassError
 from unglass.synth.recipes.mix import RECIPES, as_tables, read_mix
