@@ -1,6 +1,7 @@
 """`sweep` with nothing given: what it gains, whether it spares what has no glass, and its cost."""
 
 import json
+import math
 import statistics
 import tempfile
 from pathlib import Path
@@ -40,12 +41,13 @@ def score(label, cases):
             view(p, *pose) for p in (panorama.pixels, result.transmission, truth)
         )
         scores = [metric(seen, clean) for metric in (psnr, ssim) for seen in (before, after)]
-        rows.append((*scores, degrees_apart(result.pose, pose) if result.pose else 180))
+        rows.append((*scores, degrees_apart(result.pose, pose) if result.pose else math.nan))
         print(f"  {name}: {described(*rows[-1])}", flush=True)
     *scores, errors = zip(*rows, strict=True)
-    raised = sum(row[3] > row[2] for row in rows)
-    means = described(*map(statistics.mean, scores), max(errors))
-    print(f"{label}: {means} at worst; SSIM rose on {raised} of {len(rows)}")
+    found, raised = np.isfinite(errors).sum(), sum(row[3] > row[2] for row in rows)
+    means = described(*map(statistics.mean, scores), np.nanmax(errors))
+    print(f"{label}: {means} at worst")
+    print(f"  of {len(rows)}, glass was found in {found}, and SSIM rose in {raised}")
 
 
 def described(psnr_before, psnr_after, ssim_before, ssim_after, error_deg):
@@ -85,7 +87,7 @@ def no_glass():
             flush=True,
         )
     glass = likeliest_glass(opened(WITH_GLASS))
-    print(f"{WITH_GLASS.stem}: evidence {glass.evidence:.3f}, at {np.round(glass.pose, 1)}")
+    print(f"{WITH_GLASS.stem}: evidence {glass.evidence:.3f}, at a yaw of {glass.pose[0]:.1f}°")
 
 
 def large():
@@ -95,7 +97,8 @@ def large():
 
 
 def main():
-    score("linear", synthesised("linear"))
+    for recipe in ("linear", "physical"):
+        score(recipe, synthesised(recipe))
     score("rooms", rooms())
     no_glass()
     room = opened(ROOMS / "blended/room0.jpg")

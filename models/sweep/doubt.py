@@ -11,7 +11,7 @@ from .filters import blur, grown, resized
 from .matching import Matcher
 
 _SURE = 0.15  # support that chance does not give
-_APART = 3  # pixels between two that show different things
+_APART = 7  # pixels between two that show different things
 _TEAR = 6  # pixels by which the far side moves between neighbours on different surfaces
 _REFUTED = 0.1, 0.5  # the costs at which a match begins to look wrong, and is wrong
 _CAMERA = math.radians(9)  # how far from the axis a camera's own reflection is looked for
@@ -32,7 +32,7 @@ def hidden(parallax: Array, support: Array) -> Array:
     # Of two pixels that claim one source, the one nearer to the axis shows the nearer thing.
     first: Array = np.full((height, width), np.pi, np.float32)
     np.minimum.at(first, (rows[sure], columns[sure]), chart.angle[sure])
-    first = cv2.erode(first, np.ones((3, 1), np.uint8))
+    first = cv2.erode(first, np.ones((3, 3), np.uint8))
     return np.asarray(chart.angle - first[rows, columns] > _APART * chart.step)
 
 

@@ -20,12 +20,14 @@ _SIDE = 4  # A patch is reduced to this, where blur and a slightly wrong paralla
 _BOUNDS = np.array([(1, 3), (0, 0.95), (0.01, 0.9), (0, 1.3)])  # of Optics' first four fields
 _FIRST_STEPS = np.array([0.4, 0.3, 0.04, 0.4])
 _PRIOR = 0.01  # the pull towards usual optics, which decides only what the picture leaves open
-_SIGMAS = 0.65, 0.8, 1.1, 1.5, 2, 3, 4  # pixels. Noise makes even a sharp reflection fit the first.
+_SIGMAS = 0.55, 0.7, 0.9, 1.2, 1.6, 2.2, 3, 4  # pixels. With noise, a sharp one fits the first.
 
 
 def fit_optics(sides: Sides, parallax: Array, support: Array, start: Optics) -> Optics:
-    """Return the curve and gain that best explain the patches with most `support`."""
-    patches = _Patches.of(sides, parallax, support, start.blur)
+    """Return the blur, curve and gain that best explain the cells with most `support`."""
+    sharp = Matcher(sides, replace(start, blur=0), len(parallax))
+    start = replace(start, blur=_fit_blur(sharp, parallax, support))
+    patches = _Patches.of(sides, parallax, support, start)
     first = min((np.array(astuple(guess)[:4]) for guess in (start, OF_LEVELS)), key=patches.cost)
     steps = np.where(first + _FIRST_STEPS > _BOUNDS[:, 1], -_FIRST_STEPS, _FIRST_STEPS)
     found = minimize(
@@ -35,14 +37,19 @@ def fit_optics(sides: Sides, parallax: Array, support: Array, start: Optics) -> 
         bounds=_BOUNDS.tolist(),
         options={"initial_simplex": np.vstack([first, first + np.diag(steps)]), "maxfev": 160},
     )
-    return replace(Optics(*found.x.tolist()), blur=start.blur)
+    return replace(_optics(found.x), blur=start.blur)
 
 
-def fit_blur(matcher: Matcher, parallax: Array, support: Array) -> float:
+def _fit_blur(matcher: Matcher, parallax: Array, support: Array) -> float:
     """Return the σ, in radians, at which the reflection explains most where it has `support`."""
-    sharp, chosen = matcher.reflection(parallax), support >= np.quantile(support, 0.8)
-    best = min(_SIGMAS, key=lambda s: matcher.clutter(matcher.glass - blur(sharp, s))[chosen].sum())
-    return math.sqrt(best**2 - _SIGMAS[0] ** 2) * matcher.chart.step
+    sharp, chosen = matcher.reflection(parallax), support >= np.quantile(support, 0.85)
+
+    def left(sigma: float) -> float:
+        # A gain that was fitted with too little blur is too low.
+        rests = (cv2.scaleAdd(blur(sharp, sigma), -more, matcher.glass) for more in (1, 1.3))
+        return float(min(matcher.clutter(rest)[chosen].sum() for rest in rests))
+
+    return math.sqrt(min(_SIGMAS, key=left) ** 2 - _SIGMAS[0] ** 2) * matcher.chart.step
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ class _Patches:
     usable: Array  # once reduced: neither clipped nor torn
 
     @classmethod
-    def of(cls, sides: Sides, parallax: Array, support: Array, sigma: float) -> Self:
+    def of(cls, sides: Sides, parallax: Array, support: Array, optics: Optics) -> Self:
         chart, best = sides.chart, np.argsort(-resized(support, _GRID), axis=None)[:_PATCHES]
 
         def cut(image: Array) -> Array:
@@ -65,9 +72,10 @@ class _Patches:
             return np.asarray(squares[np.divmod(best, _GRID)].reshape(_PATCHES * side, side, -1))
 
         mirror = chart.mirror(sides.far, resized(parallax, chart.size))
-        glass, far = cut(sides.glass), cut(blur(mirror, sigma / chart.step))
+        blurred = cut(blur(optics.light(mirror), optics.blur / chart.step))
+        glass, far = cut(sides.glass), optics.levels(blurred)
         tears = cut(resized(torn(parallax).astype(np.float32), chart.size))
-        spoilt = _reduced((np.maximum(glass, far) >= WHITE) + tears)
+        spoilt = _reduced((np.maximum(glass, cut(mirror)) >= WHITE) + tears)
         means = _reduced(glass).mean(axis=(0, 1)).round().astype(np.uint8)
         return cls(
             glass, far, means, np.cos(chart_of(_GRID).angle.reshape(-1, 1)[best]), spoilt == 0
@@ -75,7 +83,7 @@ class _Patches:
 
     def cost(self, values: Array) -> float:
         """Return the logarithm of the share of detail that those optics leave."""
-        optics = Optics(*values.tolist())
+        optics = _optics(values)
         per_level = optics.per_level(self.means)
         glass, far = (_reduced(optics.light(side)) / per_level for side in (self.glass, self.far))
         left = self._clutter(glass - optics.gain(self.cosines) * far) - self._clutter(glass)
@@ -94,6 +102,10 @@ def _reduced(patches: Array) -> Array:
     """Return rows × columns × patches × colours."""
     small = cv2.resize(patches, (_SIDE, _SIDE * _PATCHES), interpolation=cv2.INTER_AREA)
     return np.ascontiguousarray(small.reshape(_PATCHES, _SIDE, _SIDE, 3).transpose(1, 2, 0, 3))
+
+
+def _optics(values: Array) -> Optics:
+    return Optics(*values.tolist())
 
 
 def _oddness(optics: Optics) -> float:

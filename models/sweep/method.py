@@ -30,6 +30,9 @@ class Sweep:
         glass = find_glass(panorama, pose)
         if glass is None:
             return Prediction(panorama.pixels)
-        layer = measure(glass, panorama.placement)
-        transmission, reflection, confidence = subtract(panorama.pixels, glass.pose, layer)
+        layer, placement = measure(glass, panorama), panorama.placement
+        transmission, reflection, confidence = (
+            placement.place(placement.crop(sphere))  # black where there is no picture
+            for sphere in subtract(panorama.pixels, glass.pose, layer)
+        )
         return Prediction(transmission, reflection, confidence=confidence, pose=glass.pose)

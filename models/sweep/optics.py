@@ -56,7 +56,7 @@ class Optics:
         return np.asarray(np.minimum(self.head_on * (1 + self.fresnel * rise), 0.9))
 
     def passed(self, cosine: Array) -> Array:
-        """Real glass passes what it neither reflects nor absorbs. A blend of levels dims nothing."""
+        """Glass passes what it neither reflects nor absorbs. A blend of levels dims nothing."""
         kept = np.exp(-self.path(cosine) * np.array(self.absorbed, np.float32))
         return np.asarray((1 - self.gain(cosine) * self.realism)[..., None] * kept)
 

@@ -15,7 +15,7 @@ from .filters import narrowed
 from .tiles import Match, Tiling
 from .trial import Glass, trial
 
-ENOUGH = 0.08  # evidence for glass. A few glazed doors in a wall give up to 0.06.
+ENOUGH = 0.07  # evidence for glass. A few glazed doors in a wall give 0.05.
 _ENOUGH_IF_TOLD = 0.02
 _WORKING_WIDTH = 2048  # A wider sphere is measured at this width, and cleaned at its own.
 _SPACING_DEG = 14  # The first two tilings look a little over half of this each way.

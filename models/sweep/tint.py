@@ -8,7 +8,6 @@ from .extent import Extent
 from .filters import blur
 from .matching import Matcher
 
-_POINTS = 200  # along each side
 _GAP = 1.7  # pixels from the border to each point of a pair
 _STEADY = 0.7  # Across a frame the ratio varies more than either side does, and here less.
 _MOST = 0.7  # Glass that takes more than half the light is no clear glass.
@@ -17,7 +16,7 @@ _MOST = 0.7  # Glass that takes more than half the light is no clear glass.
 def absorption(matcher: Matcher, extent: Extent, reflection: Array) -> tuple[float, ...]:
     """Return `Optics.absorbed`, from pairs of points on the two sides of the pane's border."""
     optics, gap = matcher.optics, _GAP * matcher.chart.step
-    (x, y), beyond = extent.outline(-gap, _POINTS), extent.outline(gap, _POINTS)
+    (x, y), beyond = extent.outline(-gap), extent.outline(gap)
     cosine = (x * x + y * y + 1) ** -0.5
     inside = look_up(matcher.glass - blur(reflection, 1), locate(x, y)) / optics.passed(cosine)
     outside = look_up(matcher.glass, locate(*beyond))

@@ -25,23 +25,27 @@ class Glass:
     pose: Pose
     sides: Sides
     optics: Optics  # a first fit
-    evidence: float  # the mean support of the best cells
+    evidence: float  # the support of the best cells, less what symmetry would explain
 
 
 def trial(sphere: RGB, pose: Pose) -> Glass:
     """Sweep at a low resolution, fit the optics, and see how much they explain."""
     sides, optics = Sides.of(sphere, pose, FINE if sphere.shape[1] > 1400 else MEDIUM), Optics()
-    for _ in range(2):  # The first sweep has to guess the optics.
-        matcher = Matcher(sides, optics, COARSE)
-        costs = Costs.of(matcher, pose)
+    for size in (COARSE, MEDIUM):  # The first sweep has to guess the optics.
+        costs = Costs.of(Matcher(sides, optics, COARSE), pose)
+        matcher = Matcher(sides, optics, size)
         parallax = polish(matcher, costs.solve(matcher.chart)[0])
         support = matcher.support(parallax) - (matcher.cells.angle > _CORE)
         optics = fit_optics(sides, parallax, support, optics)
     matcher = Matcher(sides, optics, MEDIUM)
-    parallax = polish(matcher, costs.solve(matcher.chart)[0])
-    support = (matcher.support(parallax) * ~_twins(matcher, parallax))[matcher.cells.angle < _CORE]
-    best = np.sort(support)[-round(_BEST_SHARE * len(support)) :]
-    return Glass(pose, sides, optics, float(best.mean()))
+    support, core = matcher.support(parallax), matcher.cells.angle < _CORE
+    whole, unlike = _best(support[core]), _best((support * ~_twins(matcher, parallax))[core])
+    # Where twins give most of the support, the rest is likely theirs too.
+    return Glass(pose, sides, optics, unlike * unlike / max(whole, unlike, 1e-6))
+
+
+def _best(support: Array) -> float:
+    return max(float(np.sort(support)[-round(_BEST_SHARE * len(support)) :].mean()), 0)
 
 
 def _twins(matcher: Matcher, parallax: Array) -> Array:
