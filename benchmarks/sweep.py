@@ -12,6 +12,7 @@ import numpy as np
 from unglass.core.image import Photo, read_image
 from unglass.core.metrics import psnr, ssim
 from unglass.core.panorama import Panorama, Placement, read_panorama
+from unglass.core.parallel import parallel_map
 from unglass.core.sphere import degrees_apart, view
 from unglass.dataset.resolve import resolve
 from unglass.dataset.workspace import Workspace
@@ -32,17 +33,20 @@ def opened(path):
     return read_panorama(Photo(path.name, path.read_bytes()))
 
 
+def scored(case):
+    name, panorama, truth, pose = case
+    result = Sweep().clean(panorama)
+    before, after, clean = (view(p, *pose) for p in (panorama.pixels, result.transmission, truth))
+    scores = [metric(seen, clean) for metric in (psnr, ssim) for seen in (before, after)]
+    return name, (*scores, degrees_apart(result.pose, pose) if result.pose else math.nan)
+
+
 def score(label, cases):
     """Take names, panoramas, their truths and their poses."""
     rows = []
-    for name, panorama, truth, pose in cases:
-        result = Sweep().clean(panorama)
-        before, after, clean = (
-            view(p, *pose) for p in (panorama.pixels, result.transmission, truth)
-        )
-        scores = [metric(seen, clean) for metric in (psnr, ssim) for seen in (before, after)]
-        rows.append((*scores, degrees_apart(result.pose, pose) if result.pose else math.nan))
-        print(f"  {name}: {described(*rows[-1])}", flush=True)
+    for name, row in parallel_map(scored, cases):
+        rows.append(row)
+        print(f"  {name}: {described(*row)}", flush=True)
     *scores, errors = zip(*rows, strict=True)
     found, raised = np.isfinite(errors).sum(), sum(row[3] > row[2] for row in rows)
     means = described(*map(statistics.mean, scores), np.nanmax(errors))
@@ -53,7 +57,8 @@ def score(label, cases):
 def described(psnr_before, psnr_after, ssim_before, ssim_after, error_deg):
     return (
         f"PSNR {psnr_before:.2f} to {psnr_after:.2f} dB ({psnr_after - psnr_before:+.2f}), "
-        f"SSIM {ssim_before:.3f} to {ssim_after:.3f}, pose off by {error_deg:.2f}°"
+        f"SSIM {ssim_before:.3f} to {ssim_after:.3f}, "
+        + ("no glass found" if math.isnan(error_deg) else f"pose off by {error_deg:.2f}°")
     )
 
 
@@ -78,7 +83,8 @@ def no_glass():
     others = ("jpeg/*_4k.jpg", "hdr/*", "camera/*", "depth/*_rgb.png")
     known = {*SMALL[::2], *(path for glob in others for path in PANORAMAS.glob(glob))}
     for label, paths in (("development", known - {WITH_GLASS}), ("held out", HELD_OUT)):
-        evidence = {path.stem: likeliest_glass(opened(path)).evidence for path in paths}
+        found = parallel_map(lambda p: (p.stem, likeliest_glass(opened(p)).evidence), paths)
+        evidence = dict(found)
         changed = sum(value >= ENOUGH for value in evidence.values())
         name = max(evidence, key=evidence.get)
         print(
