@@ -1,7 +1,8 @@
 """Fit the optics to a picture: the right ones leave the least detail behind."""
 
 import math
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -17,8 +18,14 @@ from .optics import NOISE, OF_LEVELS, WHITE, Optics
 
 _GRID, _PATCHES = 50, 400  # The chart is cut into so many patches each way, and so many are used.
 _SIDE = 4  # A patch is reduced to this, where blur and a slightly wrong parallax no longer count.
-_BOUNDS = np.array([(1, 3), (0, 0.95), (0.01, 0.9), (0, 1.3)])  # of Optics' first four fields
-_FIRST_STEPS = np.array([0.4, 0.3, 0.04, 0.4])
+_FITTED = {  # fields of `Optics`: the least, the most, and a change of about equal effect
+    "gamma": (1, 3, 1),
+    "shoulder": (0, 0.95, 1),
+    "head_on": (0.01, 0.9, 0.1),
+    "fresnel": (0, 1.3, 1.5),
+    "red": (0.4, 2, 0.5),
+    "blue": (0.4, 2, 0.5),
+}
 _PRIOR = 0.01  # the pull towards usual optics, which decides only what the picture leaves open
 _SIGMAS = 0.55, 0.7, 0.9, 1.2, 1.6, 2.2, 3, 4  # pixels. With noise, a sharp one fits the first.
 
@@ -28,16 +35,24 @@ def fit_optics(sides: Sides, parallax: Array, support: Array, start: Optics) -> 
     sharp = Matcher(sides, replace(start, blur=0), len(parallax))
     start = replace(start, blur=_fit_blur(sharp, parallax, support))
     patches = _Patches.of(sides, parallax, support, start)
-    first = min((np.array(astuple(guess)[:4]) for guess in (start, OF_LEVELS)), key=patches.cost)
-    steps = np.where(first + _FIRST_STEPS > _BOUNDS[:, 1], -_FIRST_STEPS, _FIRST_STEPS)
+    guesses = start, replace(OF_LEVELS, blur=start.blur)
+    return _improved(min(guesses, key=patches.cost), patches.cost)
+
+
+def _improved(start: Optics, cost: Callable[[Optics], float]) -> Optics:
+    low, high, units = np.array([*_FITTED.values()]).T
+
+    def changed(values: Array) -> Optics:
+        return replace(start, **dict(zip(_FITTED, (values * units).tolist(), strict=True)))
+
     found = minimize(
-        patches.cost,
-        first,
-        method="Nelder-Mead",
-        bounds=_BOUNDS.tolist(),
-        options={"initial_simplex": np.vstack([first, first + np.diag(steps)]), "maxfev": 160},
+        lambda values: cost(changed(values)),
+        np.array([getattr(start, name) for name in _FITTED]) / units,
+        method="L-BFGS-B",
+        bounds=list(zip(low / units, high / units, strict=True)),
+        options={"eps": 1e-3, "maxfun": 150, "ftol": 1e-5},
     )
-    return replace(_optics(found.x), blur=start.blur)
+    return changed(found.x)
 
 
 def _fit_blur(matcher: Matcher, parallax: Array, support: Array) -> float:
@@ -81,12 +96,11 @@ class _Patches:
             glass, far, means, np.cos(chart_of(_GRID).angle.reshape(-1, 1)[best]), spoilt == 0
         )
 
-    def cost(self, values: Array) -> float:
+    def cost(self, optics: Optics) -> float:
         """Return the logarithm of the share of detail that those optics leave."""
-        optics = _optics(values)
         per_level = optics.per_level(self.means)
         glass, far = (_reduced(optics.light(side)) / per_level for side in (self.glass, self.far))
-        left = self._clutter(glass - optics.gain(self.cosines) * far) - self._clutter(glass)
+        left = self._clutter(glass - optics.gain(self.cosines)[:, 0] * far) - self._clutter(glass)
         return left + _PRIOR * _oddness(optics)
 
     def _clutter(self, levels: Array) -> float:
@@ -104,16 +118,10 @@ def _reduced(patches: Array) -> Array:
     return np.ascontiguousarray(small.reshape(_PATCHES, _SIDE, _SIDE, 3).transpose(1, 2, 0, 3))
 
 
-def _optics(values: Array) -> Optics:
-    return Optics(*values.tolist())
-
-
 def _oddness(optics: Optics) -> float:
     """Return the squared distance to the nearer of plain glass in sRGB and a blend of levels."""
-    return (
-        min(
-            (optics.gamma - usual.gamma) ** 2 + (optics.fresnel - usual.fresnel) ** 2
-            for usual in (Optics(), OF_LEVELS)
-        )
-        + optics.shoulder**2
+    nearest = min(
+        (optics.gamma - usual.gamma) ** 2 + (optics.fresnel - usual.fresnel) ** 2
+        for usual in (Optics(), OF_LEVELS)
     )
+    return nearest + optics.shoulder**2 + (optics.red - 1) ** 2 + (optics.blue - 1) ** 2

@@ -28,7 +28,7 @@ class Matcher:
         self.glass = resized(optics.light(sides.glass), size)
         far = cv2.resize(optics.light(sides.far), self.chart.far_size, interpolation=cv2.INTER_AREA)
         self.far = blur(far, optics.blur / self.chart.step)
-        self.gain = cv2.merge([optics.gain(np.cos(self.chart.angle))] * 3)
+        self.gain = optics.gain(np.cos(self.chart.angle))
         levels = resized(sides.glass, size)
         self.per_level = optics.per_level(blur(levels, 1))
         clipped = grown(levels) >= WHITE

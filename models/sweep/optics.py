@@ -23,6 +23,8 @@ class Optics:
     shoulder: float = 0.0  # from 0 to 1: how softly highlights go into white
     head_on: float = 0.08  # the gain along the axis
     fresnel: float = 1.0  # how much of one sheet's rise with the angle the gain has
+    red: float = 1.0  # times the gain, which is green's. Coated glass reflects in colour.
+    blue: float = 1.0
     blur: float = 0.0  # σ in radians
     absorbed: tuple[float, ...] = (0.0, 0.0, 0.0)  # the logarithm of each colour's loss, head on
 
@@ -52,13 +54,15 @@ class Optics:
         return np.asarray(table[steps.astype(np.uint16)])
 
     def gain(self, cosine: Array) -> Array:
-        rise = reflectance(cosine) / reflectance(1.0) - 1
-        return np.asarray(np.minimum(self.head_on * (1 + self.fresnel * rise), 0.9))
+        """Return the share of each colour that is reflected, at that angle to the axis."""
+        rise = 1 + self.fresnel * (reflectance(cosine) / reflectance(1.0) - 1)
+        colours = [self.head_on * share * rise for share in (self.red, 1, self.blue)]
+        return np.asarray(np.minimum(cv2.merge(colours), 0.9))
 
     def passed(self, cosine: Array) -> Array:
         """Glass passes what it neither reflects nor absorbs. A blend of levels dims nothing."""
         kept = np.exp(-self.path(cosine) * np.array(self.absorbed, np.float32))
-        return np.asarray((1 - self.gain(cosine) * self.realism)[..., None] * kept)
+        return np.asarray((1 - self.gain(cosine) * self.realism) * kept)
 
     @staticmethod
     def path(cosine: Array) -> Array:

@@ -23,7 +23,7 @@ _ANYWHERE = Tiling(width=360, across=3, tile=20, window=48, parallaxes=12)
 _CLOSER = Tiling(width=480, across=5, tile=18, window=54, parallaxes=14)
 _MIDDLE = Tiling(width=720, across=6, tile=24, window=36, parallaxes=24)
 _FINE = Tiling(width=1440, across=8, tile=32, window=40, parallaxes=48)
-_SHORTLIST = 12
+_SHORTLIST = 16
 _RIVAL = 0.6  # A pose with this share of the best one's votes gets a trial too.
 
 
@@ -47,7 +47,8 @@ def likeliest_glass(panorama: Panorama, near: Pose | None = None) -> Glass:
         starts = [near, matches[0].pose]
     else:  # Most glass is upright, so the horizon gets a closer look.
         anywhere = [pose for pitch in range(-84, 85, _SPACING_DEG) for pose in _ring(pitch)]
-        rankings = _ranked(_ANYWHERE, sphere, anywhere), _ranked(_CLOSER, sphere, _ring(0))
+        upright = [*_ring(-_SPACING_DEG / 2), *_ring(_SPACING_DEG / 2)]
+        rankings = _ranked(_ANYWHERE, sphere, anywhere), _ranked(_CLOSER, sphere, upright)
         starts = [match.pose for matches in rankings for match in matches[:_SHORTLIST]]
     best, *others = _ranked(_MIDDLE, sphere, starts)
     # With no parallax, votes cannot tell the glass from the side that it mirrors. A trial can.

@@ -45,7 +45,7 @@ def _unmixed(
     glass: RGB, far: RGB, cosine: Array, layer: Layer, at: Callable[[Array], Array]
 ) -> tuple[RGB, RGB]:
     optics, presence = layer.optics, at(layer.presence)[..., None]
-    gain, light = optics.gain(cosine)[..., None], optics.light(glass)
+    gain, light = optics.gain(cosine), optics.light(glass)
     reflection = at(layer.trust)[..., None] * gain * optics.light(far) + at(layer.rest)
     through = optics.levels((light - reflection.clip(0)) / optics.passed(cosine))
     smoothed = through + np.maximum(at(layer.smoothing), glass >= WHITE) * (

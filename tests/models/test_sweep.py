@@ -116,6 +116,13 @@ def test_the_curve_gain_blur_and_extent_of_real_glass_are_fitted():
     assert layer.extent.fov_deg == pytest.approx((100, 80), abs=1.5)
 
 
+def test_the_colour_of_a_coating_is_fitted():
+    made = glazed(shapes(), (0, 0), Physical(2, 5, (0, 0, 0)))
+    extra = to_linear(made.reflection) * np.float32([-0.3, 0, 0.3])
+    optics = trial(from_linear(to_linear(made.blended) + extra), (0, 0)).optics
+    assert (optics.red, optics.blue) == pytest.approx((0.7, 1.3), abs=0.08)
+
+
 def test_with_no_parallax_the_glass_is_told_from_the_side_it_mirrors():
     blended = glazed(shapes(), (40, 0), Linear(0.5), wall=[[1e5]]).blended
     glass, opposite = trial(blended, (40, 0)), trial(blended, (-140, 0))
