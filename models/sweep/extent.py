@@ -63,9 +63,8 @@ def find_extent(matcher: Matcher, parallax: Array, support: Array) -> Extent:
     slopes = np.tan((np.arange(chart.size, dtype=np.float32) + 0.5) * chart.step - REACH)
     at = partial(look_up, places=locate(*np.meshgrid(slopes, slopes)))
     support, cosine = at(support.clip(-1, 1)), at(np.cos(chart.angle))
-    area = (
-        support - _LUCK * abs(support) - _GRAZING * (optics.gain(cosine)[..., 1] - optics.head_on)
-    )
+    area = support - _LUCK * abs(support)
+    area -= _GRAZING * (optics.gain(cosine)[..., 1] - optics.head_on)
     lights = at(matcher.glass), at(blur(matcher.reflection(parallax), 1)), optics.passed(cosine)
     area -= _OVERDRAWN * (lights[0] < 0.7 * lights[1]).mean(axis=2)
     level, upright = _borders(optics, *lights), _borders(optics, *map(cv2.transpose, lights))

@@ -45,9 +45,12 @@ def _improved(start: Optics, cost: Callable[[Optics], float]) -> Optics:
     def changed(values: Array) -> Optics:
         return replace(start, **dict(zip(_FITTED, (values * units).tolist(), strict=True)))
 
+    def cost_at(values: Array) -> float:
+        return cost(changed(values))
+
     found = minimize(
-        lambda values: cost(changed(values)),
-        np.array([getattr(start, name) for name in _FITTED]) / units,
+        cost_at,
+        np.array([getattr(start, name) for name in _FITTED] / units, np.float64),
         method="L-BFGS-B",
         bounds=list(zip(low / units, high / units, strict=True)),
         options={"eps": 1e-3, "maxfun": 150, "ftol": 1e-5},
