@@ -30,7 +30,7 @@ WITH_GLASS = PANORAMAS / "hdr/modern_buildings_2_1k.hdr"
 
 
 def opened(path):
-    return read_panorama(Photo(path.name, path.read_bytes()))
+    return read_panorama(Photo.open(path))
 
 
 def scored(case):

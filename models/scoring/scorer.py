@@ -1,6 +1,5 @@
 """One sample, decoded once and scored for every model."""
 
-import math
 import threading
 import time
 from collections.abc import Sequence
@@ -14,10 +13,10 @@ from ...core.arrays import RGB, size_of
 from ...core.errors import UnglassError
 from ...core.files import digest
 from ...core.panorama import Panorama, Placement
-from ...core.sphere import rotation
+from ...core.sphere import degrees_apart
 from ...core.words import Role
 from ...dataset.sample import Sample
-from ..model import Model, Pose, Prediction, SphereModel
+from ..model import Model, Prediction, SphereModel
 from ..outputs import Outputs
 from .frame import Frame, in_words
 from .protocols import METRICS, Protocol
@@ -139,7 +138,9 @@ class Scorer:
             of_reflection = self._score_reflection(model, prediction, case, name)
             row = Row(sample.id, sample.scene, own, of_reflection, prediction.tiled)
             if sample.pose and not self._give_pose and isinstance(model, SphereModel):
-                row = replace(row, pose_error_deg=_degrees_apart(sample.pose, prediction.pose))
+                found = prediction.pose  # Glass that was not found is as far off as can be.
+                error = round(degrees_apart(sample.pose, found), 3) if found else 180
+                row = replace(row, pose_error_deg=error)
             attempts.append(Attempt(picture, row, prediction.notes))
         return Scored(blended, truth, attempts)
 
@@ -178,12 +179,6 @@ def _has_kind(sample: Sample, model: Model) -> bool:
     """Tell whether the sample stores the very kind of reflection that the model predicts."""
     kind = sample.metadata.reflection_kind
     return Role.REFLECTION in sample.pictures and kind is not None and kind == model.reflection_kind
-
-
-def _degrees_apart(truth: Pose, found: Pose | None) -> float:
-    """Glass that was not found is as far off as can be."""
-    cosine = rotation(*truth)[:, 2] @ rotation(*found)[:, 2] if found else -1
-    return round(math.degrees(math.acos(min(1, max(-1, cosine)))), 3)
 
 
 def _levels(reflection: RGB, is_signed: bool) -> RGB:

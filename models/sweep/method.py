@@ -10,6 +10,7 @@ from ..seen import Seen
 
 class Sweep:
     name = "sweep"
+    version = "1"
     preset = None
     reflection_kind: ReflectionKind = "layer"
     seen = Seen()
