@@ -6,6 +6,8 @@ from hypothesis import settings
 
 # Before `datasets` is imported: tests reach no server.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
+# Before torch is imported: its threads spin while they wait, and would starve the other workers.
+os.environ["OMP_NUM_THREADS"] = "1"
 # Before `gphoto2` is imported: its virtual camera takes the place of USB.
 _VIEW = tempfile.TemporaryDirectory()
 os.environ["VCAMERADIR"] = _VIEW.name
