@@ -1,7 +1,12 @@
 """The project's vocabulary. It imports nothing heavy, so that `--help` can use it."""
 
+import os
 import re
+from collections.abc import Sequence
 from enum import StrEnum
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 MAX_SHIFT_PERCENT = 0.2  # of a picture's long side
 
@@ -47,3 +52,8 @@ def printable(text: str) -> str:
 def counted(number: int, noun: str) -> str:
     """Return '1 triplet' or '2,000 triplets'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def several(given: str | os.PathLike[str] | Sequence[Item]) -> list[str | os.PathLike[str] | Item]:
+    """Take one name or path where a list of them is expected."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)

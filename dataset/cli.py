@@ -1,15 +1,13 @@
 """The `dataset` command. Heavy imports wait until a subcommand runs."""
 
-import sys
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, confirm
+from typer import Argument, Exit, Option
 
 from ..core.command import Json, MaxShift, Workers, WorkspaceOption, new_app, say, show
-from ..core.errors import UnglassError
 from ..core.words import MAX_SHIFT_PERCENT, SplitBy, counted
 from .console import (
     DATA_HELP,
@@ -18,6 +16,7 @@ from .console import (
     RolesOption,
     SplitOption,
     listing,
+    may_push,
     tally,
     tell_left_out,
 )
@@ -133,12 +132,10 @@ def push(
 
     def approve(plan: Plan) -> bool:
         say(describe(plan))
-        if dry_run or plan.is_safe or yes or (sys.stdin.isatty() and confirm("Publish?", err=True)):
-            return not dry_run
-        raise UnglassError(
-            "Nothing was pushed. Take out what must not be public (a capture with `capture "
-            "review`), and build again; or pass --yes to publish it all."
+        way_out = (
+            "Take out what must not be public (a capture with `capture review`), and build again;"
         )
+        return may_push(plan.is_safe, dry_run, yes, way_out)
 
     plan = push_dataset(
         name,

@@ -1,11 +1,13 @@
 """The options and messages of every command that reads or writes a dataset."""
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
 from ..core.command import say
+from ..core.errors import UnglassError
 
 if TYPE_CHECKING:
     from .sample import LeftOut
@@ -43,3 +45,10 @@ def listing(heading: str, lines: list[str]) -> str:
 
 def tally(counts: dict[Any, Any]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+
+def may_push(is_safe: bool, dry_run: bool, yes: bool, way_out: str) -> bool:
+    """Tell whether to carry a push out. One that is not safe needs the user's word."""
+    if dry_run or is_safe or yes or (sys.stdin.isatty() and confirm("Publish?", err=True)):
+        return not dry_run
+    raise UnglassError(f"Nothing was pushed. {way_out} or pass --yes to publish it all.")

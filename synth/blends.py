@@ -1,7 +1,6 @@
 """The sampler of blends, for training on the fly and for `synth blend` alike."""
 
 import math
-import os
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from ..core.arrays import RGB, Array
 from ..core.errors import UnglassError, UnreadableImageError
 from ..core.files import digest
 from ..core.image import Photo
-from ..core.words import Role, counted
+from ..core.words import Role, counted, several
 from ..dataset.resolve import Data
 from ..dataset.sample import LeftOut
 from ..dataset.splits import SPLITS, parse_shares, split_of
@@ -77,7 +76,7 @@ class Blends:
             )
         self.recipes, self.size, self.seed = read_mix(recipe), int(size), int(seed)
         self.shares = parse_shares(splits)
-        places = [photos] if isinstance(photos, str | os.PathLike) else photos
+        places = several(photos)
         listing = Path(names).expanduser() if names else None
         self.photos, skipped = find_photos(places, listing, workspace or Workspace(), workers)
         self._skipped = {item.id: item for item in skipped}

@@ -1,15 +1,14 @@
 """The `models push` command. Heavy imports wait until it runs."""
 
-import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 from rich.filesize import decimal
-from typer import Argument, Option, confirm
+from typer import Argument, Option
 
 from ...core.command import Json, Workers, WorkspaceOption, say, show
-from ...core.errors import UnglassError
 from ...core.words import counted
+from ...dataset.console import may_push
 from ...dataset.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -47,12 +46,7 @@ def push(
 
     def approve(plan: "Plan") -> bool:
         say(_describe(plan))
-        if dry_run or plan.is_safe or yes or (sys.stdin.isatty() and confirm("Publish?", err=True)):
-            return not dry_run
-        raise UnglassError(
-            "Nothing was pushed. Choose a new --repo for the model alone, or pass --yes to publish "
-            "it all."
-        )
+        return may_push(plan.is_safe, dry_run, yes, "Choose a new --repo for the model alone,")
 
     plan = push_model(
         run,

@@ -15,6 +15,7 @@ from ...core.files import write_bytes
 from ...core.image import fit, resize
 from ...core.parallel import parallel_map
 from ...core.sphere import view
+from ...core.words import several
 from ...dataset.workspace import Workspace
 from ..load import Word, load_model
 from ..model import Model, Pose, Prediction, SphereModel, Stopped
@@ -60,7 +61,7 @@ def remove(
     """
     if pose and not (abs(pose[0]) <= 360 and abs(pose[1]) <= 90):
         raise UnglassError("The yaw goes from -360 to 360 degrees, and the pitch from -90 to 90.")
-    named = [paths] if isinstance(paths, str | os.PathLike) else paths
+    named = several(paths)
     tasks = plan_tasks(
         [Path(p).expanduser() for p in named], Path(out).expanduser(), format, extras
     )

@@ -14,7 +14,7 @@ from ...core.command import say
 from ...core.errors import UnglassError
 from ...core.parallel import parallel_map
 from ...core.scenes import FEATURE, signature
-from ...core.words import counted
+from ...core.words import counted, several
 from ...dataset.console import tell_left_out
 from ...dataset.resolve import Data
 from ...dataset.sample import Sample
@@ -64,15 +64,15 @@ def evaluate(
     workspace, protocol = workspace or Workspace(), known_name("protocol", protocol, PROTOCOLS)
     give_pose = known_name("pose", pose, ("found", "given")) == "given"
     metrics = [
-        *dict.fromkeys(known_name("metric", str(m), METRICS) for m in _several("metric", metrics))
+        *dict.fromkeys(known_name("metric", str(m), METRICS) for m in _some("metric", metrics))
     ]
     loaded = [
         load_model(model, workspace) if isinstance(model, str | os.PathLike) else model
-        for model in _several("model", models)
+        for model in _some("model", models)
     ]
     sets = [
         open_test_set(each, workspace, config, split, roles, workers)
-        for each in _several("dataset", data)
+        for each in _some("dataset", data)
     ]
     sets = only_listed(sets, Path(ids)) if ids else sets
     samples = [sample for each in sets for sample in each.samples]
@@ -166,10 +166,10 @@ class _Job:
         return Setting(test.name, test.revision, *given, notes, test.left_out, self.by, groups)
 
 
-def _several(kind: str, given: Word | Sequence[Item]) -> Sequence[Word | Item]:
+def _some(kind: str, given: Word | Sequence[Item]) -> Sequence[Word | Item]:
     if not given:
         raise UnglassError(f"Name at least one {kind}.")
-    return [given] if isinstance(given, str | os.PathLike) else given
+    return several(given)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """`models train`: the one trainer, for every trainable method."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from msgspec.structs import asdict
 from ...core.command import say
 from ...core.errors import UnglassError
 from ...core.files import exclusive, sweep_partials
-from ...core.words import counted
+from ...core.words import counted, several
 from ...dataset.resolve import Data
 from ...dataset.workspace import Workspace
 from ..checkpoint import FILES, Config, Plan
@@ -99,8 +98,8 @@ def train(
         saved = _claim(folder, machine, stack)
         with machine.accelerator.local_main_process_first():  # It fills the cache for the rest.
             crops = TrainingData.open(
-                _listed(data),
-                _listed(photos) or None,
+                several(data),
+                several(photos) or None,
                 crop_px=schedule.crop_px,
                 seed=seed,
                 workspace=workspace,
@@ -108,7 +107,7 @@ def train(
                 real_share=real_share,
                 config=config,
                 roles=roles,
-                apart_from=_listed(apart_from),
+                apart_from=several(apart_from),
                 workers=workers,
             )
         plan = Plan(
@@ -207,7 +206,3 @@ def _diverged(loop: Loop) -> str:
         f"{opening} {loop.folder} keeps the last good checkpoint, whose best weights are from "
         f"step {best.step:,}. {advice}; --init {loop.folder} starts from those weights."
     )
-
-
-def _listed(data: Data | Sequence[Data]) -> list[Data]:
-    return [data] if isinstance(data, str | os.PathLike) else list(data)

@@ -19,7 +19,7 @@ from ...core.panorama import Placement
 from ...core.report import Report
 from ...core.sphere import view
 from ...core.strip import labelled
-from ...core.words import DepthUnit, Role
+from ...core.words import DepthUnit, Role, several
 from ...dataset.made import made_folder, made_sample, write_made
 from ...dataset.sample import Metadata, Sample
 from ...dataset.splits import DEFAULT_SHARES, parse_shares, split_of
@@ -73,8 +73,7 @@ def synthesise_panoramas(
     if recipe not in RECIPES:
         raise UnglassError(f"There is no recipe {recipe!r}. Choose {' or '.join(RECIPES)}.")
     behind = None if depth is None else parse_depth(depth)
-    named = [panoramas] if isinstance(panoramas, str | os.PathLike) else panoramas
-    paths = [Path(path).expanduser() for path in named]
+    paths = [Path(path).expanduser() for path in several(panoramas)]
     found = find_sources(paths, workspace, behind, depth_unit, max_size, workers)
     # The panoramas take turns, so that a longer run begins with the samples of a shorter one.
     turns = np.random.default_rng(seed).permutation(len(found.sources))

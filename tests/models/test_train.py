@@ -22,6 +22,7 @@ from unglass.core.metrics import psnr
 from unglass.dataset.workspace import Workspace
 from unglass.models.checkpoint import FILES, Schedule, read_config
 from unglass.models.cli import app
+from unglass.models.distill.method import NARROW
 from unglass.models.methods import Method, Preset
 from unglass.models.seen import Seen
 from unglass.models.training import loop, machine
@@ -309,6 +310,24 @@ def test_data_that_has_only_moved_is_the_same(pairs, workspace, tmp_path):
     train(toy(), pairs, steps=2, workspace=workspace)
     moved = shutil.copytree(pairs, tmp_path / pairs.name)
     assert train(toy(), moved, steps=3, workspace=workspace).config.trained_steps == 3
+
+
+def test_a_process_with_other_data_than_the_first_is_refused(pairs, workspace, monkeypatch):
+    def from_another(_, data):
+        return data.replace(b'"train":6', b'"train":7')
+
+    monkeypatch.setattr(machine.Machine, "from_main", from_another)
+    with pytest.raises(UnglassError, match=r"first process has other settings.*train 7, not 6"):
+        train(toy(), pairs, steps=1, workspace=workspace)
+
+
+def test_a_model_of_a_preset_of_one_s_own_can_be_fine_tuned(pairs, workspace):
+    own = replace(NARROW, name="thin", network=NARROW.network | {"width": 4})
+    first = train("distill", pairs, preset=own, steps=1, workspace=workspace, **SMALL)
+    options = {"init": first.path, "steps": 1, "workspace": workspace, "device": "cpu"}
+    with pytest.raises(UnglassError, match="cannot start from itself"):
+        train("distill", pairs, **options)
+    assert train("distill", pairs, name="more", **options).config.network == own.network
 
 
 def test_one_name_is_trained_once_at_a_time(pairs, workspace):
