@@ -35,6 +35,11 @@ def reflectance(cosine: Number, sheets: int = 1, index: float = 1.5) -> Number:
     return share
 
 
+def path_within(cosine: Array, index: float = 1.5) -> Array:
+    """Return how far a refracted ray goes within a sheet, in thicknesses."""
+    return np.asarray((1 - (1 - cosine * cosine) / index**2) ** -0.5)
+
+
 def wall_parallax(glass_distance_m: float, depth_m: float) -> float:
     """Return the parallax of a wall that is parallel to the pane, `depth_m` behind the camera."""
     return 2 * glass_distance_m / (2 * glass_distance_m + depth_m)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ...core.arrays import RGB, Array
-from ...core.pane import reflectance
+from ...core.pane import path_within, reflectance
 
 WHITE = 250  # JPEG leaves what was clipped at this level or above.
 NOISE = 0.8  # levels
@@ -61,13 +61,8 @@ class Optics:
 
     def passed(self, cosine: Array) -> Array:
         """Glass passes what it neither reflects nor absorbs. A blend of levels dims nothing."""
-        kept = np.exp(-self.path(cosine) * np.array(self.absorbed, np.float32))
+        kept = np.exp(-path_within(cosine)[..., None] * np.array(self.absorbed, np.float32))
         return np.asarray((1 - self.gain(cosine) * self.realism) * kept)
-
-    @staticmethod
-    def path(cosine: Array) -> Array:
-        """Return how far a ray goes within the glass, in thicknesses."""
-        return np.asarray((1 - (1 - cosine * cosine) / 1.5**2) ** -0.5)[..., None]
 
 
 OF_LEVELS = Optics(gamma=1, head_on=0.4, fresnel=0)

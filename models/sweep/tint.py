@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.pane import path_within
 from .chart import locate, look_up
 from .extent import Extent
 from .filters import blur
@@ -21,7 +22,7 @@ def absorption(matcher: Matcher, extent: Extent, reflection: Array) -> tuple[flo
     inside = look_up(matcher.glass - blur(reflection, 1), locate(x, y)) / optics.passed(cosine)
     outside = look_up(matcher.glass, locate(*beyond))
     inside, outside = (np.log(light.clip(1e-3)) for light in (inside, outside))
-    lost = ((outside - inside) / optics.path(cosine)).reshape(-1, 3)
+    lost = ((outside - inside) / path_within(cosine)[..., None]).reshape(-1, 3)
     variety = min(_scatter(inside.reshape(-1, 3)), _scatter(outside.reshape(-1, 3)))
     frameless = _scatter(lost) < _STEADY * variety
     return tuple((np.median(lost, axis=0).clip(0, _MOST) * frameless * optics.realism).tolist())

@@ -11,10 +11,9 @@ import numpy as np
 
 from ...core.arrays import RGB, Array, size_of
 from ...core.colour import from_linear, to_linear
-from ...core.pane import fresnel
+from ...core.pane import fresnel, path_within
 from .base import ANYWHERE, Layers, Recipe, Span
 
-_INDEX = 1.5
 _GRID = 32  # What varies slowly over the pane is worked out on a grid of this many cells a side.
 _PLACES = (np.arange(_GRID, dtype=np.float32) + 0.5) / _GRID * 2 - 1
 _LIGHT = to_linear(np.arange(256, dtype=np.uint8)).ravel()
@@ -48,7 +47,7 @@ def physical(
     toward = math.cos(math.radians(direction_deg)), math.sin(math.radians(direction_deg))
     cosine = _incidence(angle_deg, toward, fov_deg)
     face = fresnel(cosine)[..., None]
-    path_m = glass_mm / 1000 / np.sqrt(1 - (1 - cosine**2) / _INDEX**2)
+    path_m = glass_mm / 1000 * path_within(cosine)
     through = (1 - face) ** 2 * np.exp(-absorption_per_m * path_m[..., None] * _IRON)
     # The ghost is the far face's reflection, which crosses the pane twice.
     ghost = float(np.mean(through**2 / (1 - face) ** 2))

@@ -9,7 +9,7 @@ import numpy as np
 from ...core.arrays import RGB, Array
 from ...core.colour import from_linear, to_linear
 from ...core.hdr import tone_mapped
-from ...core.pane import Block, reflectance
+from ...core.pane import Block, path_within, reflectance
 from ...core.panorama import Panorama
 from ...core.sphere import Vectors, sample
 
@@ -53,8 +53,7 @@ class Physical(msgspec.Struct, frozen=True, tag="physical", tag_field="name"):
         else:
             behind, far = panorama.light[block], sample(panorama.light, source)
         share = reflectance(cosine, self.sheets, self.index)
-        refracted = np.sqrt(1 - (1 - cosine * cosine) / self.index**2)
-        path_m = self.sheets * self.sheet_mm / 1000 / refracted
+        path_m = self.sheets * self.sheet_mm / 1000 * path_within(cosine, self.index)
         passed = cv2.merge([(1 - share) * np.exp(-a * path_m) for a in self.absorption_per_m])
         reflection = cv2.merge([share] * 3) * far
         develop = from_linear if panorama.light is None else tone_mapped
