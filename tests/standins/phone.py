@@ -8,6 +8,17 @@ import uuid
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
+from kit import encode, triplet
+from unglass.core.words import Backing
+from unglass.dataset.triplet import Triplet
+
+STILLS = [encode(image, exposure=(0.02, 1.8, 400)) for image in triplet(0)]
+NEW = Triplet(id="one", location="Lab", backing=Backing.MIRROR)
+
+
+def received(camera):
+    return [exposure.photos[0].data for exposure in iter(camera.receive, None)]
+
 
 class Phone:
     """Opens the link of `camera.invitation()`.
