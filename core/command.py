@@ -17,6 +17,14 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Threads to use.", show_default="one a core, up to 8")
 ]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Have a Dask scheduler's workers do the work. For trusted networks only.",
+        show_default="this machine",
+    ),
+]
 MaxShift = Annotated[
     float,
     typer.Option(min=0, metavar="PERCENT", help="How far T may lie from I, of the long side."),

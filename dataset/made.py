@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..core.arrays import RGB, Array, Gray
 from ..core.errors import UnglassError
+from ..core.home import AtHome
 from ..core.report import Report
 from ..core.words import Role
 from .card import CARD, Card
@@ -79,6 +80,7 @@ def write_made(
     make: Callable[[int], Sample],
     sample_bytes: int,
     workers: int | None = None,
+    cluster: str | None = None,
 ) -> Written:
     """Write `make(0)` to `make(count - 1)`. `key` is all that decides them, so shards are reused.
 
@@ -87,11 +89,12 @@ def write_made(
     if not 0 < count <= MAX_COUNT:
         raise UnglassError(f"Cannot make {count:,} samples. Ask for 1 to {MAX_COUNT:,}.")
     drawn: dict[str, Cells] = {}
+    keep = AtHome(drawn.setdefault)
 
     def make_and_draw(index: int) -> Sample:
         sample = make(index)
         if index in shown:
-            drawn[sample.id] = cells_of(sample)
+            keep(sample.id, cells_of(sample))
         return sample
 
     step = max(1, _BLOCK_BYTES // sample_bytes)
@@ -108,4 +111,5 @@ def write_made(
     shards.sort(key=lambda shard: SPLITS.index(shard.split))
     shown = set(islice((index for shard in shards for index in shard.members), SHEET_SAMPLES))
     pictures = {"default": "as they were made, with no loss"}
-    return write_shards(folder, shards, workers, drawn, pictures=pictures, made=True, repeated=0)
+    facts = {"pictures": pictures, "made": True, "repeated": 0}
+    return write_shards(folder, shards, workers, drawn, cluster, **facts)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import partial
+from typing import NoReturn, Self
 
 import msgspec
 
@@ -45,6 +46,13 @@ class Picture:
         self._identify(photo)
         return photo
 
+    def in_memory(self) -> Self:
+        """Return a picture that needs no disk. An error still waits until it is opened."""
+        try:
+            return replace(self, read=partial(bytes, self.read()))
+        except (OSError, UnglassError) as error:
+            return replace(self, read=partial(_raise, error))
+
     def _identify(self, photo: Photo) -> tuple[int, str]:
         self.known = self.known or (len(photo.data), photo.digest)
         if photo.digest != self.known[1]:
@@ -53,6 +61,10 @@ class Picture:
                 "returns, restore the file from a backup or leave its sample out."
             )
         return self.known
+
+
+def _raise(error: Exception) -> NoReturn:
+    raise error
 
 
 class Metadata(msgspec.Struct, frozen=True):
@@ -108,6 +120,10 @@ class Sample:
 
     def photos(self) -> dict[Role, Photo]:
         return {role: self.pictures[role].open() for role in Role if role in self.pictures}
+
+    def in_memory(self) -> Self:
+        pictures = {role: picture.in_memory() for role, picture in self.pictures.items()}
+        return replace(self, pictures=pictures, mask=self.mask and self.mask.in_memory())
 
     def with_metadata(self, **fields: object) -> Self:
         return replace(self, metadata=msgspec.structs.replace(self.metadata, **fields))

@@ -46,7 +46,8 @@ def tidy_path(name: str) -> PurePosixPath:
 
 
 def file_picture(path: Path) -> Picture:
-    return Picture(printable(path.name), str(path), partial(_read_file, path))
+    """It is read by its absolute path, since a cluster's workers start in other folders."""
+    return Picture(printable(path.name), str(path), partial(_read_file, path.absolute()))
 
 
 def _is_litter(name: str) -> bool:
@@ -91,7 +92,7 @@ def _in_tar(path: Path) -> Iterator[tuple[str, Picture]]:
         with tarfile.open(path, "r:", encoding="utf-8") as archive:
             for member in archive:
                 if member.isfile():
-                    read = partial(_read_part, path, member.offset_data, member.size)
+                    read = partial(_read_part, path.absolute(), member.offset_data, member.size)
                     yield member.name.lstrip("/"), Picture("", f"{path}/{member.name}", read)
     except tarfile.TarError as error:
         raise UnglassError(f"{path} is not a whole tar file ({error}). Get it again.") from None

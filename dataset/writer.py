@@ -62,7 +62,7 @@ def write_dataset(
         for config in configs
     }
     facts = {"pictures": pictures, "warped": warped, "repeated": repeated, "made": False}
-    return write_shards(folder, shards, workers, None, **facts)
+    return write_shards(folder, shards, workers, None, None, **facts)
 
 
 def write_shards(
@@ -70,6 +70,7 @@ def write_shards(
     shards: Sequence[Shard],
     workers: int | None,
     drawn: Mapping[str, Cells] | None = None,
+    cluster: str | None = None,
     **facts: Any,
 ) -> Written:
     """Write the shards that are not there yet. The old dataset is whole until the card changes.
@@ -84,8 +85,9 @@ def write_shards(
     with holding(folder):
         old = Card.read(folder)  # This refuses a newer format before anything is written.
         absent = [shard for shard in shards if not read_entries(folder / shard.path)]
-        replaced = set(old.files) - {shard.path for shard in shards}
-        _pack(folder, absent, Rows([folder / path for path in replaced]), workers)
+        # What is made has its pictures before they could be looked up, so it gains nothing here.
+        replaced = set() if facts["made"] else set(old.files) - {shard.path for shard in shards}
+        _pack(folder, absent, Rows([folder / path for path in replaced]), workers, cluster)
         stored = _stored(folder, first)
         head = list(islice(stored, _SHEET_CANDIDATES if drawn is None else SHEET_SAMPLES))
         sheet = write_sheet(folder, head, drawn or {}, workers) if "default" in paths else None
@@ -114,15 +116,20 @@ def switch_to(card: Card, folder: Path) -> None:
         (folder / stale).unlink()
 
 
-def _pack(folder: Path, shards: Sequence[Shard], make: Rows, workers: int | None) -> None:
-    def row(job: tuple[Shard, Any]) -> Row:
-        shard, member = job
-        return make.row(shard.sample(member), shard.config)
+def _pack(
+    folder: Path, shards: Sequence[Shard], make: Rows, workers: int | None, cluster: str | None
+) -> None:
+    # Not the shards themselves, whose members would all be sent to each of a cluster's workers.
+    samples, configs = [shard.sample for shard in shards], [shard.config for shard in shards]
 
-    jobs = ((shard, member) for shard in shards for member in shard.members)
+    def row(job: tuple[int, Any]) -> Row:
+        number, member = job
+        return make.row(samples[number](member), configs[number])
+
+    jobs = ((number, member) for number, shard in enumerate(shards) for member in shard.members)
     total, landings = sum(len(shard.members) for shard in shards), []
     with (
-        closing(parallel_map(row, jobs, workers, "Packing", total)) as rows,
+        closing(parallel_map(row, jobs, workers, "Packing", total, cluster)) as rows,
         ThreadPoolExecutor(1) as disk,
     ):
         for shard in shards:

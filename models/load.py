@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import UnglassError
+from ..core.extra import needs_extra
 from ..dataset.hub.ids import HubId
 from ..dataset.workspace import Workspace
 from .checkpoint import CONFIG_FILE, WEIGHTS_FILE
-from .extra import needs_extra
 from .model import Model
 from .nothing import Nothing
 from .outputs import PREFIX, Outputs

@@ -1,5 +1,6 @@
 """The one wrapper that runs any trained network, on a picture of any size."""
 
+import copy
 import itertools
 import math
 import threading
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -43,6 +45,13 @@ class Trained:
     @property
     def reflection_kind(self) -> ReflectionKind | None:
         return self.method.reflection_kind
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"network": copy.deepcopy(self.network).cpu()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Another machine runs the network on its own best device."""
+        vars(self).update(state, network=place(state["network"], best_device()))
 
     def predict(self, blended: RGB, sample: Sample | None = None) -> Prediction:
         """Run in fp32, so that scores agree across machines; in tiles if the picture is large."""

@@ -9,6 +9,7 @@ import msgspec
 
 from ..core.image import encode_png
 from ..core.metrics import psnr, ssim
+from ..core.parallel import require_cluster
 from ..core.report import Report
 from ..core.words import Role
 from ..dataset.made import made_folder, made_sample, write_made
@@ -41,13 +42,16 @@ def synth_blend(
     names: Data | None = None,
     workspace: Workspace | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
 ) -> Blended:
     """Write the first `count` of `Blends(photos, …)` as the workspace's dataset `name`.
 
     By default there is one for each photo that can be a transmission, and at least 100.
+    `cluster` is the address of a Dask scheduler, whose workers must see the photos too.
     """
     workspace = workspace or Workspace()
     folder = made_folder(name, workspace)
+    require_cluster(cluster)
     blends = Blends(
         photos, recipe, size, seed, splits=splits, names=names, workspace=workspace, workers=workers
     )
@@ -55,7 +59,7 @@ def synth_blend(
         count = max(MIN_DEFAULT_COUNT, sum(Role.TRANSMISSION in p.roles for p in blends.photos))
     make = partial(_sample, name, blends)
     key = blends.key, [photo.name for photo in blends.photos]
-    written = write_made(folder, key, count, blends.split_of, make, 5 * size**2, workers)
+    written = write_made(folder, key, count, blends.split_of, make, 5 * size**2, workers, cluster)
     empty = [split for split in blends.shares if split not in written.splits]
     skipped = {item.id for item in blends.skipped}
     used = sum(photo.picture.name not in skipped for photo in blends.photos)

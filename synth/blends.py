@@ -15,6 +15,7 @@ import numpy as np
 from ..core.arrays import RGB, Array
 from ..core.errors import UnglassError, UnreadableImageError
 from ..core.files import digest
+from ..core.home import AtHome
 from ..core.image import Photo
 from ..core.words import Role, counted, several
 from ..dataset.resolve import Data
@@ -80,6 +81,7 @@ class Blends:
         listing = Path(names).expanduser() if names else None
         self.photos, skipped = find_photos(places, listing, workspace or Workspace(), workers)
         self._skipped = {item.id: item for item in skipped}
+        self._skip = AtHome(self._skipped.setdefault)
         if not _pair(self.photos):
             raise UnglassError(
                 f"A blend takes two different photos of at least {MIN_SIDE_PX} px a side. Found "
@@ -173,7 +175,7 @@ class Blends:
         try:
             return _square(photo, crop["crop_px"], crop["flipped"], self.size)
         except UnreadableImageError as error:
-            self._skipped[photo.name] = LeftOut(photo.name, "unreadable", str(error))
+            self._skip(photo.name, LeftOut(photo.name, "unreadable", str(error)))
             return None
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..core.command import Json, Workers, WorkspaceOption, new_app, say, show
+from ..core.command import ClusterOption, Json, Workers, WorkspaceOption, new_app, say, show
 from ..core.words import counted
 from ..dataset.console import ConfigOption, DataArgument, RolesOption, tally, tell_left_out
 from ..dataset.workspace import Workspace
@@ -44,6 +44,7 @@ def blend(
     ] = None,
     workspace: WorkspaceOption = None,
     workers: Workers = None,
+    cluster: ClusterOption = None,
     as_json: Json = False,
 ) -> None:
     """Blend pairs of ordinary photos into a dataset of reflections.
@@ -63,6 +64,7 @@ def blend(
         names=names,
         workspace=Workspace(workspace),
         workers=workers,
+        cluster=cluster,
     )
     tell_left_out(made.skipped)
     if made.empty_splits:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...core.command import Json, Workers, WorkspaceOption, say, show
+from ...core.command import ClusterOption, Json, Workers, WorkspaceOption, say, show
 from ...core.errors import UnglassError
 from ...core.files import write_bytes
 from ...dataset.console import DATA_HELP, ConfigOption, RolesOption
@@ -48,6 +48,7 @@ def score(
     roles: RolesOption = None,
     workspace: WorkspaceOption = None,
     workers: Workers = None,
+    cluster: ClusterOption = None,
     as_json: Json = False,
 ) -> None:
     """Score models, or another tool's results, beside doing nothing.
@@ -73,6 +74,7 @@ def score(
         pose=pose,
         examples=examples if html else 0,
         workers=workers,
+        cluster=cluster,
     )
     try:
         # Without the byte-order mark, Excel misreads names that are not ASCII.

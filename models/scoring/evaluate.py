@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +12,8 @@ import numpy as np
 
 from ...core.command import say
 from ...core.errors import UnglassError
-from ...core.parallel import parallel_map
+from ...core.home import AtHome
+from ...core.parallel import parallel_map, require_cluster
 from ...core.scenes import FEATURE, signature
 from ...core.words import counted, several
 from ...dataset.console import tell_left_out
@@ -53,6 +54,7 @@ def evaluate(
     pose: str = "found",
     examples: int = 0,
     workers: int | None = None,
+    cluster: str | None = None,
 ) -> list[Result]:
     """Score each model on each DATA, beside doing nothing. Results come by DATA, then by model.
 
@@ -60,12 +62,14 @@ def evaluate(
     column to break down by, and `examples` is how many of the best and of the worst to keep
     pictures of, for `write_gallery`. `pose` says whether a method for panoramas is `given` the
     glass's pose. An evaluation that was stopped goes on from the slow samples that it had scored.
+    `cluster` is the address of a Dask scheduler, whose workers then run the models and metrics.
     """
     workspace, protocol = workspace or Workspace(), known_name("protocol", protocol, PROTOCOLS)
     give_pose = known_name("pose", pose, ("found", "given")) == "given"
     metrics = [
         *dict.fromkeys(known_name("metric", str(m), METRICS) for m in _some("metric", metrics))
     ]
+    require_cluster(cluster)
     loaded = [
         load_model(model, workspace) if isinstance(model, str | os.PathLike) else model
         for model in _some("model", models)
@@ -82,7 +86,7 @@ def evaluate(
     scorer = Scorer(loaded, PROTOCOLS[protocol], metrics, give_pose)
     _refuse_faults(scorer, samples, workers)
     journal = Journal(workspace.cache, scorer)
-    options = config, split, protocol, metrics, by, examples, workers
+    options = config, split, protocol, metrics, by, examples, workers, cluster
     job = _Job(loaded, scorer, journal, workspace, *options)
     results = [result for each in sets for result in job.score(each)]
     journal.close()
@@ -102,6 +106,7 @@ class _Job:
     by: str | None
     examples: int
     workers: int | None
+    cluster: str | None
 
     def score(self, test: TestSet) -> list[Result]:
         tell_left_out(test.left_out)
@@ -119,14 +124,15 @@ class _Job:
         """Fill the tallies, and return the samples with the scenes that their pictures show."""
         has_gains = not all(isinstance(model, Nothing) for model in self.models)
         find_scenes = not test.has_scenes and (has_gains or self.by == "scene")
+        scorer, note = self.scorer, AtHome(self.journal.write)
 
         def score(case: Case) -> Scored:
-            scored = self.scorer.score(case)
+            scored = scorer.score(case)
             is_slow = case.seconds >= SLOW_S
             if find_scenes or is_slow:
                 scored = replace(scored, signature=signature(scored.truth).tobytes())
             if is_slow:
-                self.journal.write(case.sample, scored)
+                note(case.sample, scored)
             return scored
 
         done = [self.journal.has(sample) for sample in test.samples]
@@ -134,14 +140,28 @@ class _Job:
             say(f"Going on after {counted(sum(done), 'sample')} of {test.name} that were scored.")
         todo = [sample for sample, is_done in zip(test.samples, done, strict=True) if not is_done]
         signatures = []
-        with closing(parallel_map(self.scorer.open, todo, self.workers, "Scoring")) as cases:
-            fresh = parallel_map(score, map(self.scorer.predict, cases), self.workers)
+        with closing(self._scored(todo, score)) as fresh:
             for sample, is_done in zip(test.samples, done, strict=True):
                 scored = self.journal.read(sample) if is_done else next(fresh)
                 signatures.append(np.frombuffer(scored.signature or b"", FEATURE))
                 for tally, attempt in zip(tallies, scored.attempts, strict=True):
                     tally.add(scored, attempt)
         return link_scenes(test.samples, signatures) if find_scenes else test.samples
+
+    def _scored(
+        self, samples: Sequence[Sample], score: Callable[[Case], Scored]
+    ) -> Generator[Scored, None, None]:
+        """Samples are always opened here. The bar follows the stage that the models hold up."""
+        predict, is_local = self.scorer.predict, self.cluster is None
+        label = "Scoring" if is_local else None
+        with closing(parallel_map(self.scorer.open, samples, self.workers, label)) as cases:
+            if is_local:  # Only on this thread can Ctrl-C stop a model.
+                yield from parallel_map(score, map(predict, cases), self.workers)
+            else:
+                bar = "Scoring", len(samples)
+                yield from parallel_map(
+                    lambda c: score(predict(c)), cases, None, *bar, self.cluster
+                )
 
     def _seen(self, model: Model, test: TestSet) -> set[str]:
         if ids := model.seen.among(test.samples, self.workspace, self.workers):

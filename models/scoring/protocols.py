@@ -10,8 +10,8 @@ from PIL import Image
 
 from ...core.arrays import RGB, Size
 from ...core.errors import UnglassError
+from ...core.extra import needs_extra
 from ...core.metrics import gaussian_ssim, lmse, ncc, psnr, ssim
-from ..extra import needs_extra
 
 PERFECT_DB = 100.0  # in place of infinity, which neither JSON nor a mean can hold
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from .frame import Frame, in_words
 from .protocols import METRICS, Protocol
 from .results import Row, Scores, Values
 from .testset import SCORED
+
+_PREDICTING = threading.Lock()  # A cluster's worker has several threads, and may serve two jobs.
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,10 @@ class Case:
     predictions: dict[int, Prediction]  # by the model's place
     seconds: float = 0  # that those took
 
+    def __getstate__(self) -> dict[str, Any]:
+        """It takes its files along, so that a cluster's workers need not see them."""
+        return vars(self) | {"sample": self.sample.in_memory()}
+
 
 class Scorer:
     """`open` and `score` may be called from several threads."""
@@ -68,6 +75,10 @@ class Scorer:
         settings = version("unglass"), versions, protocol.description, metrics, give_pose
         # It names all that decides the scores, unless a model has no version to go by.
         self.key = None if None in (v for *_, v in versions) else digest(repr(settings).encode())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads LPIPS's network for itself, onto its own device."""
+        return Scorer, (self._models, self._protocol, [*self._measures], self._give_pose)
 
     def inputs(self, sample: Sample) -> object:
         """Return all that decides this sample's scores, besides `key`."""
@@ -113,7 +124,14 @@ class Scorer:
 
     def predict(self, case: Case) -> Case:
         """Run the models, one at a time. On the main thread, Ctrl-C stops a slow one at once."""
-        start, pose = time.monotonic(), case.sample.pose if self._give_pose else None
+        with _PREDICTING:
+            start = time.monotonic()
+            self._predict(case)
+            case.seconds = time.monotonic() - start
+        return case
+
+    def _predict(self, case: Case) -> None:
+        pose = case.sample.pose if self._give_pose else None
         for place, model in enumerate(self._models):
             if case.panorama and isinstance(model, SphereModel):
                 made = model.clean(case.panorama, pose)
@@ -122,8 +140,6 @@ class Scorer:
                 )
             elif place not in case.predictions:
                 case.predictions[place] = model.predict(case.blended, case.sample)
-        case.seconds = time.monotonic() - start
-        return case
 
     def score(self, case: Case) -> Scored:
         sample, blended, truth = case.sample, case.blended, case.truths[0]

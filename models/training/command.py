@@ -6,10 +6,10 @@ import msgspec
 from typer import Argument, Option
 
 from ...core.command import Json, Workers, WorkspaceOption, show
+from ...core.extra import needs_extra
 from ...core.words import counted
 from ...dataset.console import ConfigOption, RolesOption
 from ...dataset.workspace import Workspace
-from ..extra import needs_extra
 
 
 def _option(panel: str, metavar: str, help: str, default: str | None = None, **more: Any) -> Any:

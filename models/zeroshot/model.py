@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import cast
 
 import cv2
 import numpy as np
@@ -39,12 +40,17 @@ class ZeroShot:
         # A narrow auto-encoder does not make the paper's method, on any device.
         default = "quick" if run and run.preset == "quick" else default_preset(best_device())
         self.preset, self.settings = parse_options(options, default)
-        self.name, self.seen, self._auto_encoder = "zeroshot", Seen(), None
+        self.name, self.seen, self._run = "zeroshot", Seen(), None
         if run and isinstance(run.network, AutoEncoder):
-            self.name, self.seen, self._auto_encoder = run.name, run.seen, run.network
+            self.name, self.seen, self._run = run.name, run.seen, run
             if run.network.width != self.settings.width:
                 self.preset += f" at width {run.network.width}"
         self.version = repr((self.settings, run and run.version))
+
+    @property
+    def _auto_encoder(self) -> AutoEncoder | None:
+        """It stays within its run, which moves it to the device of whatever unpickles it."""
+        return cast(AutoEncoder, self._run.network) if self._run else None
 
     def clean(self, panorama: Panorama, pose: Pose | None = None) -> Prediction:
         """Clean the 90° view that faces the glass, all of which is taken to be glass."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ...core.command import Json, Workers, WorkspaceOption, say, show
+from ...core.command import ClusterOption, Json, Workers, WorkspaceOption, say, show
 from ...core.words import DepthUnit, counted
 from ...dataset.console import listing, tally
 from ...dataset.workspace import Workspace
@@ -73,6 +73,7 @@ def panoramas(
     ] = None,
     workspace: WorkspaceOption = None,
     workers: Workers = None,
+    cluster: ClusterOption = None,
     as_json: Json = False,
 ) -> None:
     """Put a pane of glass into 360° panoramas, and mirror the far side in it.
@@ -94,6 +95,7 @@ def panoramas(
         max_size=max_size,
         workspace=Workspace(workspace),
         workers=workers,
+        cluster=cluster,
     )
     _tell(made, unit_given=bool(depth_unit))
     text = (

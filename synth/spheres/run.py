@@ -16,6 +16,7 @@ from ...core.gpano import write_gpano
 from ...core.image import encode_png
 from ...core.metrics import psnr, ssim
 from ...core.panorama import Placement
+from ...core.parallel import require_cluster
 from ...core.report import Report
 from ...core.sphere import view
 from ...core.strip import labelled
@@ -59,11 +60,13 @@ def synthesise_panoramas(
     max_size: int | None = None,
     workspace: Workspace | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
 ) -> Synthesised:
     """Write the dataset `name`: `count` samples, by default one of each panorama.
 
     `panoramas` are files or folders; with none, the built-in rooms are used. `depth` is metres,
-    `"NEAR:FAR"`, a depth map or a folder of them.
+    `"NEAR:FAR"`, a depth map or a folder of them. `cluster` is the address of a Dask scheduler,
+    whose workers must see those files too.
     """
     workspace, fixed = workspace or Workspace(), fixed or Fixed()
     folder, shares = (
@@ -74,6 +77,7 @@ def synthesise_panoramas(
         raise UnglassError(f"There is no recipe {recipe!r}. Choose {' or '.join(RECIPES)}.")
     behind = None if depth is None else parse_depth(depth)
     paths = [Path(path).expanduser() for path in several(panoramas)]
+    require_cluster(cluster)
     found = find_sources(paths, workspace, behind, depth_unit, max_size, workers)
     # The panoramas take turns, so that a longer run begins with the samples of a shorter one.
     turns = np.random.default_rng(seed).permutation(len(found.sources))
@@ -101,6 +105,7 @@ def synthesise_panoramas(
         make,
         _BYTES_PER_PIXEL * max(math.prod(source.placement.sphere) for source in sources),
         workers,
+        cluster,
     )
     return Synthesised(
         **vars(written),

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from unglass.core.errors import UnglassError
+from unglass.core.extra import needs_extra
 from unglass.dataset.hub.ids import HubId
-from unglass.models.extra import needs_extra
 from unglass.models.load import find_checkpoint, load_model
 
 
