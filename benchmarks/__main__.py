@@ -21,6 +21,7 @@ NAMES = (
     "blend",
     "calibration",
     "training",
+    "lite",
     "sweep",
     "zeroshot",
 )

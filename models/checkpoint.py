@@ -13,12 +13,14 @@ FORMAT_VERSION = 1
 WEIGHTS_FILE = "model.safetensors"
 CONFIG_FILE = "config.json"
 FILES = (WEIGHTS_FILE, CONFIG_FILE, SEEN_FILE)  # All that is used or published of a run.
+PICTURE_PX = 336, 768  # Test sets are about 500 px long.
 
 
 class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     """How each step is taken. Nothing here depends on the budget, so a larger one carries on."""
 
     crop_px: int
+    picture_px: tuple[int, int] = PICTURE_PX  # A pair is cropped as if it were so long.
     batch_size: int  # over all processes
     learning_rate: float
     warmup_steps: int = 0

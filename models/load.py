@@ -10,7 +10,8 @@ from ..core.errors import UnglassError
 from ..core.extra import needs_extra
 from ..dataset.hub.ids import HubId
 from ..dataset.workspace import Workspace
-from .checkpoint import CONFIG_FILE, WEIGHTS_FILE
+from .checkpoint import CONFIG_FILE, WEIGHTS_FILE, read_config
+from .lite.model import SHIPPED, Lite
 from .model import Model
 from .nothing import Nothing
 from .outputs import PREFIX, Outputs
@@ -33,6 +34,7 @@ def _zeroshot(options: Sequence[str] = (), run: "Trained | None" = None) -> Mode
 # The methods that need no run. Each is imported here, so it must leave torch until it is called.
 METHODS: dict[str, Callable[[], Model]] = {
     "input": Nothing,
+    "lite": Lite.load,
     "sweep": Sweep,
     "subtract": Subtract,
     "zeroshot": _zeroshot,
@@ -49,27 +51,35 @@ def load_model(word: Word, workspace: Workspace | None = None) -> Model:
     if isinstance(word, str) and word.startswith(PREFIX):
         return Outputs(word.removeprefix(PREFIX))
     word, options = _split_options(word)
-    if isinstance(word, str) and word in METHODS:
-        for folder in filter(_is_checkpoint, (Path(word), workspace.runs / word)):
-            raise UnglassError(
-                f"{word} is both a method and the run in {folder}. "
-                f"Write {folder.absolute()} for the run, or rename it."
-            )
-        return _zeroshot(options) if word == "zeroshot" else _plain(METHODS[word](), options)
-    place = _locate(word, workspace)
+    if method := _method(word, workspace):
+        return _zeroshot(options) if method == "zeroshot" else _plain(METHODS[method](), options)
+    folder = _folder(place := _locate(word, workspace))
+    # The name goes into tables that get published, so it holds no local path.
+    name = f"{place.repo}@{folder.name[:7]}" if isinstance(place, HubId) else folder.resolve().name
+    if read_config(folder).method == "lite":
+        return _plain(Lite.load(folder, name), options)
     with needs_extra(f"The model {word}"):
         from .trained import load_trained
 
-        folder = _folder(place)
-        # The name goes into tables that get published, so it holds no local path.
-        name = f"{place.repo}@{folder.name[:7]}" if isinstance(place, HubId) else None
-        run = load_trained(folder, name or folder.resolve().name)
+        run = load_trained(folder, name)
     return _zeroshot(options, run) if run.method.name == "zeroshot" else _plain(run, options)
 
 
 def find_checkpoint(word: Word, workspace: Workspace | None = None) -> Path:
-    """Return the folder of a run, by its name or path, or of a Hub model, which is fetched."""
-    return _folder(_locate(word, workspace or Workspace()))
+    """Return the folder of `lite`, of a run by its name or path, or of a Hub model, fetched."""
+    workspace = workspace or Workspace()
+    return SHIPPED if _method(word, workspace) == "lite" else _folder(_locate(word, workspace))
+
+
+def _method(word: Word, workspace: Workspace) -> str | None:
+    if not isinstance(word, str) or word not in METHODS:
+        return None
+    for folder in filter(_is_checkpoint, (Path(word), workspace.runs / word)):
+        raise UnglassError(
+            f"{word} is both a method and the run in {folder}. "
+            f"Write {folder.absolute()} for the run, or rename it."
+        )
+    return word
 
 
 def _split_options(word: Word) -> tuple[Word, list[str]]:

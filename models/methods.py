@@ -11,8 +11,9 @@ from .model import ReflectionKind
 
 if TYPE_CHECKING:
     from torch.nn import Module
+    from torch.optim import Optimizer
 
-METHODS = {"distill": ".distill.method", "zeroshot": ".zeroshot.method"}
+METHODS = {"distill": ".distill.method", "lite": ".lite.method", "zeroshot": ".zeroshot.method"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Method:
     ablations: tuple[str, ...] = ()
     default_ablation: str | None = None
     copies_input: bool = False  # An auto-encoder is validated against I, not T.
+    initialise: Callable[[Any], None] = lambda _: None  # a new run's network, as from ImageNet
+    optimiser: Callable[[Any, float], "Optimizer"] | None = None  # from the objective; else Adam
 
 
 def find_method(name: str) -> Method:

@@ -37,6 +37,12 @@ def load(tmp_path):
 
 
 @pytest.fixture
+def online(monkeypatch):
+    """Let a pretrained model come from the real Hub, once."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+
+
+@pytest.fixture
 def hub(tmp_path, monkeypatch):
     """A stand-in Hub, to which this process and its children are logged in as `ada`."""
     from huggingface_hub import constants

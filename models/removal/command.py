@@ -20,10 +20,14 @@ def clean(
     model: Annotated[
         str | None,
         Option(
-            help="`sweep`, `zeroshot`, a run's name or folder, or a Hub id.",
-            show_default="sweep, for panoramas",
+            help="`lite`, `sweep`, `zeroshot`, a run's name or folder, or a Hub id.",
+            show_default="lite; sweep for panoramas",
         ),
     ] = None,
+    strength: Annotated[
+        float,
+        Option(metavar="0..2", help="How much to take away, where 1 is what the model finds."),
+    ] = 1,
     format: Annotated[
         str | None, Option(metavar="png|jpg", show_default="jpg for JPEG, HEIC and AVIF; else png")
     ] = None,
@@ -38,11 +42,14 @@ def clean(
     confidence: Annotated[bool, Option("--confidence", help="Write how sure it was.")] = False,
     compare: Annotated[bool, Option("--compare", help="Write before beside after.")] = False,
     workspace: WorkspaceOption = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="Threads to decode, and to encode.", show_default="1")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Remove the reflections from your own pictures.
 
-    Example: `models remove pano.jpg --out clean --compare`
+    Example: `models remove photo.jpg --out clean --compare`
     """
     from ..model import Stopped
     from .remove import remove
@@ -55,10 +62,12 @@ def clean(
             files,
             out,
             model=model,
+            strength=strength,
             format=format and format.lower().replace("jpeg", "jpg"),
             pose=None if yaw is None else (yaw, pitch or 0),
             extras=[name for name, is_wanted in wanted.items() if is_wanted],
             workspace=Workspace(workspace),
+            workers=workers,
             report=lambda removal: say(_line(removal)),
         )
     except Stopped:
@@ -77,5 +86,6 @@ def _line(removal: "Removal") -> str:
     if removal.yaw_deg is not None:
         found = f"glass at yaw {removal.yaw_deg:z.1f}°, pitch {removal.pitch_deg:z.1f}°"
     else:
-        found = "no glass found, so nothing was changed" if removal.is_panorama else "cleaned"
+        why = "no glass found" if removal.is_panorama else "nothing to take away"
+        found = "cleaned" if removal.changed else f"{why}, so nothing was changed"
     return f"{removal.source}: {found}."

@@ -9,6 +9,7 @@ from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from ...core.arrays import RGB, Array, size_of
+from ...core.colour import to_gray
 from ...core.errors import UnreadableImageError
 from ...core.files import digest
 from ...core.gpano import VIEWING, read_gpano, write_gpano
@@ -29,9 +30,10 @@ class Original:
     pixels: RGB  # upright; of a panorama, the whole sphere
     panorama: Panorama | None
     profile: bytes | None = None
+    is_gray: bool = False
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, path: Path, expect_panorama: bool) -> Self:
         """Leave RGB in its own profile, since sRGB would clip a phone's wider colours."""
         photo = Photo.open(path)
         if is_hdr(photo):
@@ -43,11 +45,11 @@ class Original:
             (np.array(image), photo.header.profile) if is_rgb else (photo.pixels(), None)
         )
         try:
-            placement = locate(photo)
+            placement = locate(photo, expected=expect_panorama)
         except NoPanoramaError:
-            return cls(photo, pixels, None, profile)
+            return cls(photo, pixels, None, profile, image.mode == "L")
         sphere = placement.place(pixels)
-        return cls(photo, sphere, Panorama(sphere, placement), profile)
+        return cls(photo, sphere, Panorama(sphere, placement), profile, image.mode == "L")
 
     def is_stored_as(self, path: Path) -> bool:
         kind = "JPEG" if path.suffix == ".jpg" else "PNG"
@@ -59,6 +61,7 @@ class Original:
         if self.panorama and size_of(image) == size_of(self.pixels):
             image, kept = self.panorama.placement.crop(image), read_gpano(self.photo.data, VIEWING)
             xmp = write_gpano(kept | self.panorama.placement.gpano)
+        image = to_gray(image) if self.is_gray and image.ndim == 3 else image
         data = encode_jpeg(Image.fromarray(image)) if path.suffix == ".jpg" else encode_png(image)
         return labelled(data, self._exif(), self.profile if image.ndim == 3 else None, xmp)
 

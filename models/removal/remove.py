@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -25,7 +25,9 @@ from ..views import pasted
 from .files import Task, plan_tasks
 from .original import Original
 
+MAX_STRENGTH = 2
 _COMPARE_PX = 1024
+_CODEC_WORKERS = 1  # Each takes about as long as `lite`, so more would hold pictures in vain.
 
 
 @dataclass(frozen=True)
@@ -43,62 +45,77 @@ class Removal:
     extras: tuple[Path, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Job:
+    """A picture on its way: read, cleaned, written. A step that fails leaves its `error`."""
+
+    task: Task
+    original: Original | None = None
+    prediction: Prediction | None = None
+    model: str = ""
+    error: str | None = None
+
+
 def remove(
     paths: Word | Sequence[Word],
     out: Word,
     *,
     model: Word | Model | None = None,
+    strength: float = 1,
     format: str | None = None,
     pose: Pose | None = None,
     extras: Sequence[str] = (),
     workspace: Workspace | None = None,
+    workers: int | None = None,
     report: Callable[[Removal], None] = lambda _: None,
 ) -> list[Removal]:
     """Clean files, and the pictures below folders, into `out`. A bad file stops no other.
 
-    `extras` are any of `reflection`, `confidence` and `compare`. `pose` is the yaw and pitch of a
-    panorama's glass, which is otherwise found. `report` is told of each picture when it is done.
+    Without a `model`, a panorama goes to `sweep` and any other picture to `lite`. `strength`
+    scales what is taken away. `extras` are any of `reflection`, `confidence` and `compare`. `pose`
+    is the yaw and pitch of a panorama's glass, which is otherwise found. `report` is told of each
+    picture when it is done.
     """
     if pose and not (abs(pose[0]) <= 360 and abs(pose[1]) <= 90):
         raise UnglassError("The yaw goes from -360 to 360 degrees, and the pitch from -90 to 90.")
-    named = several(paths)
-    tasks = plan_tasks(
-        [Path(p).expanduser() for p in named], Path(out).expanduser(), format, extras
-    )
+    if not 0 <= strength <= MAX_STRENGTH:
+        raise UnglassError(f"The strength goes from 0 to {MAX_STRENGTH}, where 1 is the model's.")
+    named = [Path(path).expanduser() for path in several(paths)]
+    tasks = plan_tasks(named, Path(out).expanduser(), format, extras)
     if str(model).startswith(PREFIX):
         raise UnglassError(f"{model} holds results, which only `models eval` takes. Name a model.")
     chosen = load_model(model, workspace) if isinstance(model, str | os.PathLike) else model
-    default = cache(lambda: load_model("sweep", workspace))
-    removals = []
-    for task, original in zip(tasks, parallel_map(_open, tasks, 1, "Removing"), strict=True):
+    default = cache(partial(load_model, workspace=workspace))
+
+    def cleaned(job: _Job) -> _Job:
+        if not job.original:
+            return job
         try:
-            if isinstance(original, UnglassError):
-                raise original
-            if not (chosen or original.panorama):
-                raise UnglassError("It is no 360° panorama. For a flat photo, name a --model.")
-            removals.append(_clean(task, original, chosen or default(), pose))
+            own = chosen or default("sweep" if job.original.panorama else "lite")
+            return replace(job, prediction=_predict(own, job.original, pose), model=own.name)
+        except Stopped as stop:
+            if size_of(stop.prediction.transmission) == size_of(job.original.pixels):
+                _write(strength, replace(job, prediction=stop.prediction))
+            raise
         except UnglassError as error:
-            cause = str(error) if str(task.source) in str(error) else f"{task.source}: {error}"
-            removals.append(Removal(task.source, error=cause))
-        report(removals[-1])
+            return _Job(job.task, error=str(error))
+
+    # Other threads decode and encode. The model stays in this one, where Ctrl-C reaches it.
+    workers = workers or _CODEC_WORKERS
+    read = partial(_read, bool(pose) or isinstance(chosen, SphereModel))
+    jobs = map(cleaned, parallel_map(read, tasks, workers))
+    removals = []
+    for removal in parallel_map(partial(_write, strength), jobs, workers, "Removing", len(tasks)):
+        removals.append(removal)
+        report(removal)
     return removals
 
 
-def _open(task: Task) -> Original | UnglassError:
+def _read(expect_panorama: bool, task: Task) -> _Job:
     try:
-        return Original.open(task.source)
+        return _Job(task, Original.open(task.source, expect_panorama))
     except UnglassError as error:
-        return error
-
-
-def _clean(task: Task, original: Original, model: Model, pose: Pose | None) -> Removal:
-    try:
-        prediction = _predict(model, original, pose)
-    except Stopped as stop:
-        if size_of(stop.prediction.transmission) == size_of(original.pixels):
-            _write(task, original, stop.prediction, model.name)
-        raise
-    return _write(task, original, prediction, model.name)
+        return _Job(task, error=str(error))
 
 
 def _predict(model: Model, original: Original, pose: Pose | None) -> Prediction:
@@ -116,8 +133,15 @@ def _predict(model: Model, original: Original, pose: Pose | None) -> Prediction:
     return Prediction(pasted(original.pixels, pose, before, after), pose=pose)
 
 
-def _write(task: Task, original: Original, prediction: Prediction, model: str) -> Removal:
+def _write(strength: float, job: _Job) -> Removal:
+    task, original, prediction = job.task, job.original, job.prediction
+    if not (original and prediction):
+        is_named = str(task.source) in str(job.error)
+        return Removal(task.source, error=job.error if is_named else f"{task.source}: {job.error}")
     before, after = original.pixels, prediction.transmission
+    if strength != 1:
+        after = cv2.addWeighted(after, strength, before, 1 - strength, 0)
+        prediction = replace(prediction, transmission=after)
     changed = not np.array_equal(before, after)
     # To encode a JPEG again would change it after all.
     as_it_was = not changed and original.is_stored_as(task.target)
@@ -127,10 +151,8 @@ def _write(task: Task, original: Original, prediction: Prediction, model: str) -
     for name, path in task.extras.items():
         write_bytes(path, original.encode(_EXTRAS[name](before, prediction), path))
     yaw, pitch = (round(angle, 2) for angle in prediction.pose) if prediction.pose else (None, None)
-    extras = tuple(task.extras.values())
-    return Removal(
-        task.source, task.target, None, model, bool(original.panorama), changed, yaw, pitch, extras
-    )
+    facts = job.model, bool(original.panorama), changed, yaw, pitch, tuple(task.extras.values())
+    return Removal(task.source, task.target, None, *facts)
 
 
 def _reflection(before: RGB, prediction: Prediction) -> RGB:

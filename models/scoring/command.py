@@ -11,7 +11,7 @@ from ...core.files import write_bytes
 from ...dataset.console import DATA_HELP, ConfigOption, RolesOption
 from ...dataset.workspace import Workspace
 
-_MODEL = "`input`, `sweep`, `zeroshot`, `subtract`, a run, a Hub id, or `outputs:DIR`."
+_MODEL = "`input`, `lite`, `sweep`, `zeroshot`, `subtract`, a run, a Hub id, or `outputs:DIR`."
 
 
 def score(

@@ -1,6 +1,6 @@
 """The `models train` subcommand. Heavy imports wait until it runs."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 from typer import Argument, Option
@@ -10,6 +10,9 @@ from ...core.extra import needs_extra
 from ...core.words import counted
 from ...dataset.console import ConfigOption, RolesOption
 from ...dataset.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ..checkpoint import Scores
 
 
 def _option(panel: str, metavar: str, help: str, default: str | None = None, **more: Any) -> Any:
@@ -22,7 +25,8 @@ _DATA, _RUN, _SCHEDULE, _OWN = "Data", "The run", "Schedule", "the preset's"
 
 def train(
     method: Annotated[
-        str, Argument(metavar="METHOD", help="`distill`, or `zeroshot` for its auto-encoder.")
+        str,
+        Argument(metavar="METHOD", help="`lite`, `distill`, or `zeroshot` for its auto-encoder."),
     ],
     data: Annotated[
         list[str] | None,
@@ -49,12 +53,15 @@ def train(
         str | None, _option(_RUN, "RUN", "The run to start or go on with.", "METHOD-PRESET")
     ] = None,
     init: Annotated[
-        str | None, _option(_RUN, "MODEL", "Start from this run's or Hub model's weights.")
+        str | None, _option(_RUN, "MODEL", "Start from `lite`, a run or a Hub model.")
     ] = None,
     preset: Annotated[
         str | None,
         _option(
-            _RUN, "NAME", "`paper`, or `narrow` (`quick` for zeroshot).", "what suits the device"
+            _RUN,
+            "NAME",
+            "lite: `start`, `refine`. distill: `paper`, `narrow`. zeroshot: `paper`, `quick`.",
+            "that of --init, or what suits the device",
         ),
     ] = None,
     ablation: Annotated[
@@ -79,7 +86,9 @@ def train(
         int | None, _option(_SCHEDULE, "N", "Crops in a step, over all processes.", _OWN)
     ] = None,
     crop_px: Annotated[int | None, _option(_SCHEDULE, "PX", "A crop's side.", _OWN)] = None,
-    learning_rate: Annotated[float | None, _option(_SCHEDULE, "X", "Adam's rate.", _OWN)] = None,
+    learning_rate: Annotated[
+        float | None, _option(_SCHEDULE, "X", "The optimiser's rate.", _OWN)
+    ] = None,
     validate_every: Annotated[
         int | None, _option(_SCHEDULE, "N", "Steps between validations.", _OWN)
     ] = None,
@@ -91,10 +100,11 @@ def train(
 
     The same command goes on with a run that was stopped, and a larger budget carries on.
 
-    Example: `models train distill ada/nrd --photos ~/Pictures --minutes 20`
+    Example: `models train lite nrd --init lite --minutes 10`
     """
     with needs_extra("Training"):
         from . import train as trainer
+        from .comparison import COMPARISON_FILE
 
     run = trainer.train(
         method,
@@ -123,16 +133,24 @@ def train(
     )
     if not run.is_main:
         return
-    best, before = run.config.validation, run.config.doing_nothing
-    text = (
-        f"Trained {run.path}: {counted(run.config.trained_steps, 'step')} of the "
-        f"{run.config.preset} preset in {run.seconds / 60:.1f} minutes.\n"
-        f"On {counted(run.config.validation_count, 'validation picture')}:\n"
-        f"  doing nothing  {before}\n"
-        f"  this model     {best} ({best.psnr - before.psnr:+z.2f} dB), "
-        f"from step {run.config.step:,}\n"
-        f"Score it with `models eval {run.path.name} DATA`."
-    )
+    result, sheet = run.config, run.path / COMPARISON_FILE
+
+    def row(name: str, scores: "Scores") -> str:
+        return f"  {name:15}{scores} ({scores.psnr - result.doing_nothing.psnr:+z.2f} dB)"
+
+    lines = [
+        f"Trained {run.path}: {counted(result.trained_steps, 'step')} of the "
+        f"{result.preset} preset in {run.seconds / 60:.1f} minutes.",
+        f"On {counted(result.validation_count, 'validation picture')}:",
+        f"  doing nothing  {result.doing_nothing}",
+        run.before and row("before", run.before),
+        row("after" if run.before else "this model", result.validation)
+        + f", from step {result.step:,}",
+        sheet.exists() and f"Look at some of them in {sheet}.",
+        f"Score it with `models eval {run.path.name} DATA`.",
+    ]
+    text = "\n".join(line for line in lines if line)
     facts = {"name": run.path.name, "path": run.path, "seconds": run.seconds}
     facts |= {"device": run.device, "precision": run.precision}
+    facts |= {"before": msgspec.to_builtins(run.before)}
     show(facts | msgspec.to_builtins(run.config), text, as_json)

@@ -4,21 +4,20 @@ import cv2
 import numpy as np
 
 from ...core.arrays import RGB
+from ..checkpoint import PICTURE_PX
 
-# A crop is cut as if from a picture of this length. Test sets are about 500 px long.
-LENGTHS_PX = (336, 768)
 MAX_ENLARGEMENT = 4
 
 
-def stored_length_px(crop_px: int) -> int:
-    """Return how long a picture must be for its finest crops."""
-    return max(LENGTHS_PX[1], 2 * crop_px)
-
-
-def random_crop(pictures: tuple[RGB, RGB], crop_px: int, rng: np.random.Generator) -> list[RGB]:
+def random_crop(
+    pictures: tuple[RGB, RGB],
+    crop_px: int,
+    rng: np.random.Generator,
+    picture_px: tuple[int, int] = PICTURE_PX,
+) -> list[RGB]:
     """Cut one window from both pictures. They are enlarged only if they are too small for it."""
     height, width = pictures[0].shape[:2]
-    reductions = np.maximum(1, max(height, width) / np.array(LENGTHS_PX[::-1]))
+    reductions = np.maximum(1, max(height, width) / np.array(picture_px[::-1]))
     sides = np.minimum(crop_px * reductions, min(height, width))
     side = round(np.exp(rng.uniform(*np.log(sides))))
     top, left = rng.integers([height - side, width - side], endpoint=True)

@@ -23,9 +23,10 @@ from ...dataset.sample import Sample
 from ...dataset.scenes import signature_of
 from ...dataset.workspace import Workspace
 from ...synth.blends import Blends
+from ..checkpoint import PICTURE_PX
 from ..seen import Seen
 from .cache import Cached, read_cached
-from .crops import MAX_ENLARGEMENT, random_crop, stored_length_px
+from .crops import MAX_ENLARGEMENT, random_crop
 from .division import VALIDATION_PAIRS, Part, divide
 from .mix import BlendShare, Mix, StoredShare
 from .sources import Stored, open_apart, open_stored
@@ -54,10 +55,11 @@ class TrainingData:
         validation: Sequence[Pair],
         description: Mix,
         crop_px: int,
+        picture_px: tuple[int, int],
         seed: int,
     ) -> None:
         self._pairs, self._blends, self._crop_px, self._seed = pairs, blends, crop_px, seed
-        self.validation, self.description = validation, description
+        self.validation, self.description, self._picture_px = validation, description, picture_px
         self.epoch_size = len(pairs) + (description.blends.photos if description.blends else 0)
 
     @classmethod
@@ -69,6 +71,7 @@ class TrainingData:
         crop_px: int,
         seed: int,
         workspace: Workspace,
+        picture_px: tuple[int, int] = PICTURE_PX,
         recipe: str = "physical",
         real_share: float | None = None,
         config: str = "default",
@@ -85,7 +88,8 @@ class TrainingData:
         opened = [open_stored(data, workspace, config, roles, workers) for data in sources if share]
         stored = list({item.fingerprint: item for item in opened}.values())
         apart = _signatures([s for d in apart_from for s in open_apart(d, workspace)], workspace)
-        parts = [_usable(item, crop_px, workspace, workers) for item in stored]
+        kept_px = max(*picture_px, 2 * crop_px, VALIDATION_PX)
+        parts = [_usable(item, crop_px, kept_px, workspace, workers) for item in stored]
         held = divide(parts, apart)
         shares = tuple(_described(*both, config) for both in zip(stored, parts, strict=True))
         if empty := [item for item in shares if not item.train]:
@@ -108,9 +112,8 @@ class TrainingData:
             validation=len(validation),
             validation_is_real=any(pair.is_real for pair in held),
         )
-        return cls(
-            [p for part in parts for p in part.train], blends, validation, mix, crop_px, seed
-        )
+        pairs = [pair for part in parts for pair in part.train]
+        return cls(pairs, blends, validation, mix, crop_px, picture_px, seed)
 
     @cached_property
     def seen(self) -> Seen:
@@ -134,7 +137,7 @@ class TrainingData:
         lap, place = divmod(stored_before, len(self._pairs))
         pair = self._pairs[_order(self._seed, lap, len(self._pairs))[place]]
         rng = np.random.default_rng([self._seed, _CROP, number])
-        return random_crop(pair.pictures(), self._crop_px, rng)
+        return random_crop(pair.pictures(), self._crop_px, rng, self._picture_px)
 
     def _batch(self, numbers: Sequence[int]) -> Batch:
         return Batch(*map(np.stack, zip(*map(self.crop, numbers), strict=True)))
@@ -169,9 +172,11 @@ def _signatures(samples: Sequence[Sample], workspace: Workspace) -> dict[str, Si
     return {name: signature for item in found for name, signature in item.items()}
 
 
-def _usable(stored: Stored, crop_px: int, workspace: Workspace, workers: int | None) -> Part:
+def _usable(
+    stored: Stored, crop_px: int, kept_px: int, workspace: Workspace, workers: int | None
+) -> Part:
     part = Part([], [], stored.test_scenes, Counter())
-    for pair in read_cached(stored, stored_length_px(crop_px), workspace, workers):
+    for pair in read_cached(stored, kept_px, workspace, workers):
         is_small = min(pair.entry.size) * MAX_ENLARGEMENT < crop_px
         if fault := pair.entry.fault or ("small" if is_small else None):
             part.left_out[fault] += 1

@@ -3,11 +3,12 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Adam, Optimizer
 
 from ...core.arrays import Array
 from ..checkpoint import Schedule
@@ -27,12 +28,14 @@ class Learner:
         schedule: Schedule,
         machine: Machine,
         crops_at_once: int,
+        optimiser: Callable[[nn.Module, float], Optimizer] | None = None,
     ) -> None:
         self._network, self._objective = network, place(objective, machine.device).train()
         self._schedule, self._machine, self._crops_at_once = schedule, machine, crops_at_once
         self.averaged = copy.deepcopy(network).eval().requires_grad_(False)
-        self._adam = torch.optim.Adam(objective.parameters(), schedule.learning_rate, fused=True)
-        self._model, self._optimiser = machine.accelerator.prepare(objective, self._adam)
+        self._rule = (optimiser or _adam)(objective, schedule.learning_rate)
+        self._rates = [group["lr"] for group in self._rule.param_groups]
+        self._model, self._optimiser = machine.accelerator.prepare(objective, self._rule)
 
     def step(self, number: int, blended: Array, transmission: Array) -> dict[str, float]:
         """Take step `number`, from 1, on this process's crops. Return the whole batch's losses."""
@@ -44,8 +47,10 @@ class Learner:
         if not math.isfinite(sum(losses.values()) + (0 if accelerator.scaler else norm)):
             raise NotFiniteError("The loss or its gradient is not finite.")
         warmth = min(1, number / max(1, schedule.warmup_steps))
-        self._adam.param_groups[0]["lr"] = schedule.learning_rate * warmth
-        self._optimiser.step()
+        for group, rate in zip(self._rule.param_groups, self._rates, strict=True):
+            group["lr"] = rate * warmth
+        with accelerator.autocast():  # for an optimiser that multiplies matrices
+            self._optimiser.step()
         self._optimiser.zero_grad()
         # Early on, the average spans only about the last tenth of the steps.
         self._average(min(schedule.averaging, number / (number + 9)))
@@ -58,21 +63,22 @@ class Learner:
             "averaged": self.averaged.state_dict(),
             "scaler": {"scale": torch.tensor(scaler.get_scale())} if scaler else {},
         }
-        groups |= {f"adam{n}": state for n, state in self._adam.state_dict()["state"].items()}
+        groups |= {f"moments{n}": state for n, state in self._rule.state_dict()["state"].items()}
         return {f"{group}.{k}": v for group, members in groups.items() for k, v in members.items()}
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         self._objective.load_state_dict(group_of(tensors, "objective"))
         self.averaged.load_state_dict(group_of(tensors, "averaged"))
         moments = {}
-        for n, weight in enumerate(self._objective.parameters()):
-            if state := group_of(tensors, f"adam{n}"):
+        weights = (weight for group in self._rule.param_groups for weight in group["params"])
+        for n, weight in enumerate(weights):
+            if state := group_of(tensors, f"moments{n}"):
                 # Fused Adam takes it on trust that a moment lies in memory as its weight does.
                 moments[n] = {
                     name: value if name == "step" else torch.empty_like(weight.data).copy_(value)
                     for name, value in state.items()
                 }
-        self._adam.load_state_dict(self._adam.state_dict() | {"state": moments})
+        self._rule.load_state_dict(self._rule.state_dict() | {"state": moments})
         if (scaler := self._machine.accelerator.scaler) and "scaler.scale" in tensors:
             scaler.load_state_dict(scaler.state_dict() | {"scale": float(tensors["scaler.scale"])})
 
@@ -96,6 +102,10 @@ class Learner:
         olds, news = self.averaged.state_dict(), self._network.state_dict()
         for old, new in zip(olds.values(), news.values(), strict=True):
             old.copy_(old.lerp(new, 1 - decay) if old.is_floating_point() else new)
+
+
+def _adam(objective: nn.Module, rate: float) -> Optimizer:
+    return Adam(objective.parameters(), rate, fused=True)
 
 
 def group_of(tensors: Mapping[str, Tensor], group: str) -> Tensors:

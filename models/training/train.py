@@ -12,16 +12,17 @@ from msgspec.structs import asdict
 
 from ...core.command import say
 from ...core.errors import UnglassError
-from ...core.files import exclusive, sweep_partials
+from ...core.files import exclusive, sweep_partials, write_bytes
 from ...core.words import counted, several
 from ...dataset.resolve import Data
 from ...dataset.workspace import Workspace
-from ..checkpoint import FILES, Config, Plan
+from ..checkpoint import FILES, Config, Plan, Scores
 from ..load import Word, find_checkpoint
 from ..methods import Method, Preset, find_method
 from ..seen import Seen
-from ..trained import NotFiniteError, Trained, load_network
+from ..trained import NotFiniteError, Trained, load_network, load_trained
 from . import plan as planning
+from .comparison import COMPARISON_FILE, draw_comparison
 from .data import TrainingData
 from .learner import Learner, Tensors
 from .loop import Loop
@@ -34,6 +35,7 @@ from .state import STATE_FILE, Record, decode_state
 class Run:
     path: Path
     config: Config
+    before: Scores | None  # of the model that it started from, on this run's validation pictures
     seconds: float
     device: str
     precision: str
@@ -101,6 +103,7 @@ def train(
                 several(data),
                 several(photos) or None,
                 crop_px=schedule.crop_px,
+                picture_px=schedule.picture_px,
                 seed=seed,
                 workspace=workspace,
                 recipe=recipe or preset.recipe,
@@ -128,8 +131,11 @@ def train(
 
         torch.manual_seed(seed)
         network = network or method.network(plan.network)
+        if not (start or saved):
+            method.initialise(network)
         room = machine.crops_at_once(preset.training_bytes_per_px * schedule.crop_px**2)
-        learner = Learner(network, method.objective(network, ablation), schedule, machine, room)
+        objective = method.objective(network, ablation)
+        learner = Learner(network, objective, schedule, machine, room, method.optimiser)
         seen = crops.seen | (Seen.read(origin) if origin else Seen())
         model = Trained(folder.name, preset.name, seen, method, learner.averaged)
         preset_steps = preset.steps(math.ceil(crops.epoch_size / schedule.batch_size))
@@ -152,9 +158,13 @@ def train(
                 "The GPU ran out of memory. Free it of other work and run this again, or start "
                 "another run with a smaller --crop-px."
             ) from None
-    return Run(
-        folder, result, record.seconds, machine.device.type, machine.precision, machine.is_main
-    )
+        if machine.is_main and not method.copies_input:
+            stages = {"before": origin, "after": folder} if origin else {"result": folder}
+            models = {name: load_trained(place, name) for name, place in stages.items()}
+            write_bytes(folder / COMPARISON_FILE, draw_comparison(crops.validation, models))
+    before = record.validations[0].scores if start else None
+    setting = machine.device.type, machine.precision, machine.is_main
+    return Run(folder, result, before, record.seconds, *setting)
 
 
 def _claim(folder: Path, machine: Machine, stack: ExitStack) -> tuple[Record, Tensors] | None:

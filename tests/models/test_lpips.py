@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import skimage.data
-from huggingface_hub import constants
 
 from standins.methods import lay_out
 from unglass.models.scoring.evaluate import evaluate
@@ -13,10 +12,7 @@ FACE, CUP = skimage.data.astronaut()[40:141, 170:320], skimage.data.coffee()[100
 BLEND = FACE // 4 * 3 + CUP // 4
 
 
-@pytest.fixture(autouse=True)
-def online(monkeypatch):
-    """VGG-16 comes from the real Hub, once."""
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+pytestmark = pytest.mark.usefixtures("online")  # for VGG-16
 
 
 def test_it_agrees_with_its_authors():

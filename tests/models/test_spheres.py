@@ -197,4 +197,4 @@ def test_the_command_cleans_glass_and_leaves_the_rest(workspace, tmp_path):
         clear.read_bytes(),
     )
     assert "none.jpg: no glass found" in done.stderr
-    assert (done.returncode, "name a --model" in flat["error"]) == (2, True)
+    assert (done.returncode, glass["model"], flat["model"]) == (0, "sweep", "lite")

@@ -25,7 +25,7 @@ SHARES = [0.5, 0.1, 0.9, 0.3, 0.7, 0.2, 0.8]  # of the reflection that each samp
 SHOTS = {n: triplet(n, SIZE) for n in range(len(SHARES))}
 WITHOUT_TORCH = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "safetensors", "accelerate"]))
+sys.modules.update(dict.fromkeys(["torch", "accelerate"]))
 from unglass.models.cli import app
 app()
 """
