@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from .errors import UnglassError
 
 _EXTRAS = {
-    **dict.fromkeys(("torch", "accelerate", "safetensors", "tensorboard"), "models"),
+    **dict.fromkeys(("torch", "accelerate", "tensorboard"), "models"),
     **dict.fromkeys(("dask", "distributed", "cloudpickle"), "cluster"),
 }
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 import cv2
 import numpy as np
 
-from ...core.arrays import RGB, Array, Size
+from ...core.arrays import RGB, Array, size_of
+from ...core.image import resize
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -18,11 +19,14 @@ _MAX_STRETCH = 3  # A view's side is at most so many times a square view's.
 _BAND_PX = 32_000  # So many pixels, and their curves, stay in a core's cache.
 
 
-def view_size(size: Size, view_px: int) -> Size:
-    """Return a size of nearly the same shape, with the area of a square of `view_px`."""
+def view_of(picture: RGB, view_px: int) -> RGB:
+    """Return the picture in nearly its own shape, with the area of a square of `view_px`."""
+    size = size_of(picture)
     stretch = min(max(math.sqrt(size[0] / size[1]), 1 / _MAX_STRETCH), _MAX_STRETCH)
     width, height = (max(1, round(view_px * s / STRIDE_PX)) for s in (stretch, 1 / stretch))
-    return width * STRIDE_PX, height * STRIDE_PX
+    # One side at a time, since OpenCV averages along neither if it enlarges the other.
+    narrowed = resize(picture, (width * STRIDE_PX, len(picture)))
+    return resize(narrowed, (width * STRIDE_PX, height * STRIDE_PX))
 
 
 def curved(values: Values, gain: Values, veil: Values) -> Values:

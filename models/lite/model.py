@@ -13,14 +13,13 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
-from ...core.arrays import RGB, size_of
+from ...core.arrays import RGB
 from ...core.errors import UnglassError
-from ...core.image import resize
 from ...dataset.sample import Sample
 from ..checkpoint import read_checkpoint
 from ..model import Prediction
 from ..seen import Seen
-from .curves import apply_curves, view_size
+from .curves import apply_curves, view_of
 
 GRAPH = Path(__file__).with_name("network.onnx")
 SHIPPED = Path(__file__).with_name("weights")
@@ -54,9 +53,7 @@ class Lite:
         return cls(name, config.preset, Seen.read(folder), config.weights_digest, view_px, weights)
 
     def predict(self, blended: RGB, sample: Sample | None = None) -> Prediction:
-        width, height = view_size(size_of(blended), self.view_px)
-        # One side at a time, since OpenCV averages along neither if it enlarges the other.
-        view = resize(resize(blended, (width, len(blended))), (width, height))
+        view = view_of(blended, self.view_px)
         inputs = {"view": view.transpose(2, 0, 1)[None] / np.float32(255)}
         curves = _session(self.weights).run(None, inputs)[0][0].transpose(1, 2, 0)
         return Prediction(apply_curves(blended, curves))

@@ -1,11 +1,12 @@
 """`lite`'s network: from a small view of a picture to the curves that clean it."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .backbone import WIDTHS, Backbone
-from .curves import curved, view_size
+from .curves import curved, view_of
 
 _MEAN, _SPREAD = 0.45, 0.225  # of ImageNet's pixels
 _CURVES = 6  # a gain and a veil for each colour
@@ -33,7 +34,10 @@ class Network(nn.Module):
         self.fine = nn.Sequential(nn.ReLU(), _conv(32, 16), _silent(16, _CURVES, 3))
 
     def forward(self, blended: Tensor) -> tuple[Tensor, None]:
-        return corrected(blended, self.judge(shrunk(blended, self.view_px))), None
+        """Do what `Lite.predict` does, for the trainer's validation."""
+        pictures = blended.permute(0, 2, 3, 1).cpu().numpy()
+        views = blended.new_tensor(np.stack([view_of(each, self.view_px) for each in pictures]))
+        return corrected(blended, self.judge(views.permute(0, 3, 1, 2))), None
 
     def judge(self, view: Tensor) -> Tensor:
         """Return the mean of the curves of a view and of its mirror image."""
@@ -62,19 +66,12 @@ class Network(nn.Module):
         return _REACH * (functional.interpolate(coarse, scale_factor=2, mode="bilinear") + fine)
 
 
-def shrunk(pictures: Tensor, view_px: int) -> Tensor:
-    width, height = view_size((pictures.shape[3], pictures.shape[2]), view_px)
-    return _resized(pictures, (height, width), "area")
-
-
 def corrected(pictures: Tensor, curves: Tensor) -> Tensor:
-    gain, veil = (_resized(part, pictures.shape[2:], "bilinear") for part in curves.chunk(2, 1))
+    gain, veil = (
+        functional.interpolate(part.contiguous(), pictures.shape[2:], mode="bilinear")
+        for part in curves.chunk(2, 1)
+    )
     return curved(pictures, gain, veil)
-
-
-def _resized(pictures: Tensor, shape: tuple[int, ...], mode: str) -> Tensor:
-    resized: Tensor = functional.interpolate(pictures.contiguous(), shape, mode=mode)
-    return resized
 
 
 def _levels(levels: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from .network import Network, corrected, shrunk
+from .curves import STRIDE_PX
+from .network import Network, corrected
 
 _MOVED, _WEAKENED, _CLEAN, _RECOLOURED, _TURNED = 0.6, 0.12, 0.04, 0.25, 0.25  # shares of pairs
 _ENOUGH = 6e-4  # A mean squared error below this, 32 dB, is hardly worth lowering.
@@ -15,10 +16,11 @@ class Restoring(nn.Module):
         self.network = network
 
     def forward(self, blended: Tensor, transmission: Tensor) -> dict[str, Tensor]:
+        side = blended.shape[2] // STRIDE_PX * STRIDE_PX
         with torch.autocast(blended.device.type, enabled=False):
-            blended, transmission = varied(blended.contiguous(), transmission.contiguous())
-        side = blended.shape[2]
-        curves = self.network.curves(shrunk(blended, side))
+            views = (crops[..., :side, :side].contiguous() for crops in (blended, transmission))
+            blended, transmission = varied(*views)
+        curves = self.network.curves(blended)
         errors = (corrected(blended, curves) - transmission).square().mean((1, 2, 3))
         return {"log_error": (errors / _ENOUGH).log1p().mean()}
 

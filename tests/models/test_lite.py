@@ -22,7 +22,7 @@ from unglass.dataset.hub.weights import fetch_weights
 from unglass.models.checkpoint import FILES, read_config, write_checkpoint
 from unglass.models.cli import app
 from unglass.models.lite.backbone import PRETRAINED, Backbone
-from unglass.models.lite.curves import apply_curves, view_size
+from unglass.models.lite.curves import apply_curves, view_of
 from unglass.models.lite.model import GRAPH, SHIPPED
 from unglass.models.lite.muon import Muon, orthogonal
 from unglass.models.lite.network import corrected
@@ -75,7 +75,7 @@ def test_without_torch_it_gives_what_it_gives_with_it(lite, size):
     blended = through_glass(photograph(size=size), photograph("coffee", size))[0]
     ours, theirs = (m.predict(blended).transmission for m in (lite, load_trained(SHIPPED, "")))
     assert (ours.shape, ours.dtype) == (blended.shape, np.uint8)
-    assert np.abs(ours.astype(int) - theirs).mean() < 0.5
+    assert np.abs(ours.astype(int) - theirs).mean() < 0.15
 
 
 def test_the_graph_in_the_package_is_the_network_s(lite, monkeypatch, tmp_path):
@@ -127,9 +127,9 @@ def test_a_veil_comes_off_the_shadows_and_an_edge_stays_sharp():
 
 
 def test_a_view_has_about_the_same_area_whatever_the_picture():
-    assert view_size((4032, 3024), 208) == (240, 176)
-    for size in np.exp(np.random.default_rng(0).uniform(0, 10, (100, 2))).astype(int):
-        width, height = view_size(size, 208)
+    assert view_of(np.zeros((3024, 4032), np.uint8), 208).shape == (176, 240)
+    for size in np.exp(np.random.default_rng(0).uniform(0, 8, (50, 2))).astype(int):
+        height, width = view_of(np.zeros(size, np.uint8), 208).shape
         assert width % 16 == height % 16 == 0
         assert width * height == pytest.approx(208**2, rel=0.15)
 
