@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .arrays import Array, Matrix, Size
+from .arrays import Array, Matrix, Size, size_of
 
 
 def apply(matrix: Matrix, points: Array) -> Array:
@@ -44,7 +44,7 @@ def mean_shift_px(matrix: Matrix, size: Size) -> float:
 
 def warp(image: Array, matrix: Matrix, interpolation: int = cv2.INTER_LINEAR) -> Array:
     """Move each pixel to where `matrix` maps it, in a frame of the same size."""
-    size = image.shape[1], image.shape[0]
+    size = size_of(image)
     return cv2.warpAffine(image, matrix, size, flags=interpolation, borderMode=cv2.BORDER_REPLICATE)
 
 

@@ -1,7 +1,9 @@
 """Radiance and OpenEXR files, which hold light itself, and the way from there to a picture."""
 
 import io
-import re
+import sys
+import threading
+from contextlib import ExitStack, redirect_stdout
 
 import cv2
 import numpy as np
@@ -10,17 +12,16 @@ import OpenEXR
 from .arrays import RGB, Array, Size
 from .colour import from_linear, to_gray
 from .errors import UnreadableImageError
-from .image import MAX_PIXELS, Photo
+from .header import EXR, RADIANCE, hdr_sizes
+from .image import Photo, require_size
 
 HDR_SUFFIXES = {".hdr", ".exr"}
-_RADIANCE, _EXR = b"#?", b"v/1\x01"
-_RADIANCE_SIZE = re.compile(rb"\n-Y +(\d{1,12}) +\+X +(\d{1,12})\s")
 _BRIGHTEST = 1e12  # Infinity would spread through every sum that it enters.
 _MIDDLE_GREY = 0.18
 
 
 def is_hdr(photo: Photo) -> bool:
-    return photo.data.startswith((_RADIANCE, _EXR))
+    return photo.data.startswith((RADIANCE, EXR))
 
 
 def stated_size(photo: Photo) -> Size:
@@ -28,26 +29,18 @@ def stated_size(photo: Photo) -> Size:
     if photo.suffix not in HDR_SUFFIXES and not is_hdr(photo):
         return photo.header.size
     with photo.decoding():
-        if photo.data.startswith(_EXR):
-            parts = OpenEXR.File(io.BytesIO(photo.data), header_only=True).parts
-            windows = (part.header["dataWindow"] for part in parts)
-            sizes = [(last.astype(int) - first + 1).tolist() for first, last in windows]
-        else:
-            stated = _RADIANCE_SIZE.search(photo.data, 0, 2**16) if is_hdr(photo) else None
-            sizes = [(int(stated[2]), int(stated[1]))] if stated else []
+        sizes = hdr_sizes(io.BytesIO(photo.data))
         if not sizes or 0 in sizes[0]:
             raise ValueError("no size is stated")
-    if sum(width * height for width, height in sizes) > MAX_PIXELS:
-        cause = f"has more than {MAX_PIXELS // 10**6} megapixels. Reduce it first."
-        raise UnreadableImageError(photo.name, cause)
-    return sizes[0][0], sizes[0][1]
+    require_size(photo.name, *sizes)
+    return sizes[0]
 
 
 def read_hdr(photo: Photo) -> Array:
     """Return float32 H×W×3, or H×W of a file with one channel. NaN and negatives become 0."""
     stated_size(photo)
     with photo.decoding():
-        values = _exr(photo) if photo.data.startswith(_EXR) else _radiance(photo.data)
+        values = _exr(photo) if photo.data.startswith(EXR) else _radiance(photo.data)
     values = np.fmax(values, 0, dtype=np.float32)
     return np.minimum(values, _BRIGHTEST, out=values)
 
@@ -75,8 +68,30 @@ def _radiance(data: bytes) -> RGB:
     return light[..., ::-1]
 
 
+class _Diversion:
+    """Sends `print` to stderr while any thread is inside. Each one's own would undo another's."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._inside += 1
+            self._undo.enter_context(redirect_stdout(sys.stderr))
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._undo.close()
+
+
+_OFF_STDOUT = _Diversion()
+
+
 def _exr(photo: Photo) -> Array:
-    parts = OpenEXR.File(io.BytesIO(photo.data), separate_channels=True).parts
+    with _OFF_STDOUT:  # The library prints a warning about damage, where only results belong.
+        parts = OpenEXR.File(io.BytesIO(photo.data), separate_channels=True).parts
     if not parts:  # The library drops a part that it cannot read.
         raise ValueError("it does not decode")
     planes = {name: channel.pixels for name, channel in parts[0].channels.items() if name != "A"}

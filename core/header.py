@@ -1,8 +1,10 @@
 """What a picture's file says about it, read without decoding a pixel."""
 
 import math
+import re
+import struct
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import msgspec
 from PIL import Image
@@ -10,6 +12,10 @@ from PIL.ExifTags import IFD, Base, Interop
 
 from .arrays import Size
 from .colour import ADOBE_RGB, DISPLAY_P3
+
+RADIANCE, EXR = b"#?", b"v/1\x01"  # how those files begin
+_RADIANCE_SIZE = re.compile(rb"\n-Y +(\d{1,12}) +\+X +(\d{1,12})\s")
+_HEIF_SIZE = re.compile(rb"(?s)\0\0\0\x14ispe\0{4}(.{8})")
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -94,6 +100,25 @@ def read_header(image: Image.Image) -> Header:
         taken=f"{taken}.{text(tags.get(Base.SubsecTimeOriginal))}" if taken else None,
         profile=image.info.get("icc_profile") or _named_profile(image, tags),
     )
+
+
+def hdr_sizes(file: BinaryIO) -> list[Size]:
+    """Return the size of each picture in a Radiance or OpenEXR file. Other files have none."""
+    start = file.read(2**16)
+    if start.startswith(EXR):
+        import OpenEXR  # Most runs meet no such file.
+
+        file.seek(0)
+        windows = (part.header["dataWindow"] for part in OpenEXR.File(file, header_only=True).parts)
+        return [tuple((last.astype(int) - first + 1).tolist()) for first, last in windows]
+    stated = start.startswith(RADIANCE) and _RADIANCE_SIZE.search(start)
+    return [(int(stated[2]), int(stated[1]))] if stated else []
+
+
+def heif_sizes(data: bytes) -> list[Size]:
+    """Return the sizes that a HEIC or AVIF file states: of its picture, tiles and thumbnails."""
+    stated = _HEIF_SIZE.findall(data, 0, 2**16) if data[4:8] == b"ftyp" else []
+    return [struct.unpack(">II", size) for size in stated]
 
 
 def exif_tags(image: Image.Image) -> dict[int, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Self
+from typing import BinaryIO, Self
 
 import cv2
 import numpy as np
@@ -18,8 +18,8 @@ from .arrays import RGB, Gray, Size
 from .colour import to_srgb
 from .errors import UnreadableImageError
 from .files import digest
-from .header import SELF_ORIENTING, Header, read_header
-from .raw import RAW_SUFFIXES, develop, read_raw_header
+from .header import SELF_ORIENTING, Header, hdr_sizes, heif_sizes, read_header
+from .raw import RAW_SUFFIXES, develop, raw_size, read_raw_header
 
 MAX_PIXELS = 250_000_000
 DETAIL_PX = 1200
@@ -35,9 +35,12 @@ _PNG_OPTIONS = (
     *(cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_PAETH),
 )
 _TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels. Reduce it first."
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, cv2.error)
+_LARGE_FILE_BYTES = 50_000_000  # Such a file's size in pixels is looked up before it is read.
 
 pillow_heif.register_heif_opener()
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit would refuse a 200 MP phone photo.
+# Pillow refuses twice this as it opens a file, before WebP's decoder takes memory for a canvas.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # on flawed maker EXIF
 
@@ -55,11 +58,16 @@ class Photo:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
+        name = os.fspath(path)
         try:
-            return cls(os.fspath(path), Path(path).read_bytes())
+            with Path(path).open("rb") as file:
+                if os.fstat(file.fileno()).st_size > _LARGE_FILE_BYTES:
+                    _require_size_on_disk(name, file)
+                    file.seek(0)
+                return cls(name, file.read())
         except OSError as error:
             cause = f"cannot be opened: {error.strerror}. Check the path."
-            raise UnreadableImageError(os.fspath(path), cause) from error
+            raise UnreadableImageError(name, cause) from error
 
     @property
     def suffix(self) -> str:
@@ -76,9 +84,11 @@ class Photo:
     @cached_property
     def header(self) -> Header:
         with self.decoding():
-            header = read_raw_header(self.data) if self.is_raw else read_header(self._open())
-        if header.size[0] * header.size[1] > MAX_PIXELS:
-            raise UnreadableImageError(self.name, _TOO_LARGE)
+            if self.is_raw:
+                require_size(self.name, raw_size(self.data))
+                return read_raw_header(self.data)
+            header = read_header(self._open())
+        require_size(self.name, header.size)  # Another library may have lifted Pillow's limit.
         return header
 
     @property
@@ -156,7 +166,7 @@ class Photo:
             yield
         except Image.DecompressionBombError as error:
             raise UnreadableImageError(self.name, _TOO_LARGE) from error
-        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        except _DAMAGE as error:
             cause = "is cut short or damaged"
             if not self.data:
                 cause = "is empty"
@@ -165,6 +175,8 @@ class Photo:
             raise UnreadableImageError(self.name, f"{cause}. Copy or shoot it again.") from error
 
     def _open(self) -> Image.Image:
+        for size in heif_sizes(self.data):  # libavif would call a huge picture no AVIF at all.
+            require_size(self.name, size)
         stream = io.BytesIO(self.data)
         image = Image.open(stream, formats=_FORMATS)
         # A copy under way may be padded with zeros, which would decode as pixels.
@@ -176,6 +188,12 @@ class Photo:
 def read_image(path: str | os.PathLike[str], max_size: int | None = None) -> RGB:
     """Return the picture in a file as upright uint8 sRGB, at most `max_size` pixels long."""
     return Photo.open(path).pixels(max_size)
+
+
+def require_size(name: str, *sizes: Size) -> None:
+    """Refuse a file whose pictures have more than `MAX_PIXELS` in all."""
+    if sum(width * height for width, height in sizes) > MAX_PIXELS:
+        raise UnreadableImageError(name, _TOO_LARGE)
 
 
 def encode_jpeg(image: Image.Image) -> bytes:
@@ -200,6 +218,18 @@ def fit(size: Size, max_size: int | None) -> Size:
 def resize(image: RGB, size: Size) -> RGB:
     same = image.shape[1::-1] == size
     return image if same else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def _require_size_on_disk(name: str, file: BinaryIO) -> None:
+    try:
+        if PurePath(name).suffix.lower() in RAW_SUFFIXES:
+            require_size(name, raw_size(name))
+        else:
+            require_size(name, *hdr_sizes(file) or [Image.open(file, formats=_FORMATS).size])
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(name, _TOO_LARGE) from error
+    except _DAMAGE:
+        pass  # Whoever decodes it says what is wrong.
 
 
 def _flatten(image: Image.Image) -> Image.Image:

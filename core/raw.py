@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from .arrays import RGB
+from .arrays import RGB, Size
 from .header import Header, Orientation, Settings, camera_name, positive
 
 if TYPE_CHECKING:
@@ -21,7 +21,14 @@ RAW_SUFFIXES = frozenset(
 _TURNS_BY_FLIP = {3: 2, 5: 1, 6: 3}
 
 
+def raw_size(source: bytes | str) -> Size:
+    """Return the sensor's size, of a file's bytes or of its path. Nothing is unpacked."""
+    with _opened(source) as raw:
+        return raw.sizes.width, raw.sizes.height
+
+
 def read_raw_header(data: bytes) -> Header:
+    """rawpy unpacks every pixel before it tells the exposure, so mind `raw_size` first."""
     exif = Image.Exif()
     with suppress(SyntaxError, ValueError, OSError):  # rawpy does not give the camera's name.
         exif.load(data)
@@ -53,11 +60,11 @@ def develop(data: bytes, white_balance: tuple[float, ...] | None, half_size: boo
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator["rawpy.RawPy"]:
+def _opened(source: bytes | str) -> Iterator["rawpy.RawPy"]:
     import rawpy  # Most runs meet no RAW file.
 
     try:
-        with rawpy.imread(io.BytesIO(data)) as raw:
+        with rawpy.imread(source if isinstance(source, str) else io.BytesIO(source)) as raw:
             yield raw
     except rawpy.LibRawError as error:
         raise ValueError("LibRaw cannot read it") from error

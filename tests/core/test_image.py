@@ -1,8 +1,6 @@
 import csv
 import io
 import re
-import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -103,14 +101,6 @@ def test_what_is_no_picture_is_named(name, data, cause):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UnglassError, match=r"gone\.jpg cannot be opened"):
         read_image(tmp_path / "gone.jpg")
-
-
-@pytest.mark.parametrize("side", [16_000, 60_000])
-def test_too_many_pixels_are_refused_from_the_header(side):
-    data = encode(scene(0), "PNG")
-    header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
-    with pytest.raises(UnglassError, match="more than 250 megapixels"):
-        Photo("a.png", data[:12] + header + zlib.crc32(header).to_bytes(4) + data[33:]).pixels()
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])

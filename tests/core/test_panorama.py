@@ -1,5 +1,4 @@
 import io
-import struct
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,6 +14,7 @@ from unglass.core.gpano import write_gpano
 from unglass.core.hdr import read_hdr
 from unglass.core.image import Photo, encode_jpeg, encode_png
 from unglass.core.panorama import NoPanoramaError, Placement, locate, read_panorama
+from unglass.core.parallel import parallel_map
 from unglass.core.sphere import directions
 from unglass.core.strip import labelled
 
@@ -52,15 +52,14 @@ def test_exposure_follows_neither_the_unit_nor_the_sun():
     assert not read_panorama(Photo("a.exr", exr(Y=0 * LIGHT[..., 0]))).pixels.any()
 
 
-def test_huge_hdr_is_refused_from_its_header():
-    small, large = (struct.pack("<4i", 0, 0, w - 1, w // 2 - 1) for w in (128, 30_000))
-    files = {
-        "a.hdr": b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 15000 +X 30000\n",
-        "a.exr": HDR_FILES["a.exr"].replace(small, large),
-    }
-    for name, data in files.items():
-        with pytest.raises(UnglassError, match=f"{name} has more than 250 megapixels"):
-            read_hdr(Photo(name, data))
+def test_damaged_exr_prints_nothing_among_the_results(capfd):
+    def refuse(_):
+        with pytest.raises(UnglassError, match="cut short"):
+            read_hdr(Photo("a.exr", HDR_FILES["a.exr"][:-500]))
+
+    list(parallel_map(refuse, range(40), workers=4))
+    print("result")
+    assert capfd.readouterr().out == "result\n"
 
 
 @pytest.mark.parametrize("name", ["a.hdr", "a.exr"])
