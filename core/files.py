@@ -1,11 +1,14 @@
 """Files that appear whole or not at all, and names that are safe on every system."""
 
+import errno
 import os
 import re
 import sys
+import time
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,14 +18,17 @@ import xxhash
 from .errors import UnglassError
 
 _PARTIAL = ".partial"
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_WINDOWS_DEVICE = re.compile(r"(?i)(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$)")
+# Windows renames nothing that is open, as a file is for a moment in a reader or a virus scanner.
+_RENAME_WAITS_S = (0.01, 0.05, 0.2, 0.5, 1, 2) if sys.platform == "win32" else ()
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block ends and it is on the disk."""
     make_folder(path.parent)
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}{_PARTIAL}")
+    # Cut short, since the name itself may be as long as the system allows.
+    partial = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}{_PARTIAL}")
     try:
         with partial.open("wb") as file:
             yield file
@@ -34,7 +40,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             error.filename = str(path)
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # On a read-only disk, this would hide the error that matters.
+            partial.unlink()
 
 
 def start_flush(file: BinaryIO) -> None:
@@ -58,15 +65,22 @@ def cached(path: Path, make: Callable[[], bytes]) -> bytes:
 def move(source: Path, target: Path) -> None:
     """Rename so that a power cut cannot undo it."""
     make_folder(target.parent)
-    source.replace(target)
+    for wait_s in (*_RENAME_WAITS_S, None):
+        try:
+            source.replace(target)
+            break
+        except PermissionError:
+            if wait_s is None:
+                raise
+            time.sleep(wait_s)
     _sync(target.parent)
 
 
 def make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
+    missing = takewhile(lambda path: not path.is_dir(), (folder, *folder.parents))
+    for path in reversed([*missing]):  # On Windows, even the drive may be missing.
+        path.mkdir(exist_ok=True)
+        _sync(path.parent)
 
 
 def sweep_partials(folder: Path) -> None:
@@ -107,5 +121,8 @@ def _sync(folder: Path) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Network shares may not offer it.
+                raise
         finally:
             os.close(descriptor)

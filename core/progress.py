@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TaskProgressColumn, TextColumn
 
 from .command import say
+from .words import printable
 
 Tick = Callable[[str, float | None], None]  # takes a status, and the share that is done
 
@@ -20,7 +21,12 @@ def new_bar(*columns: ProgressColumn | str, wanted: bool = True) -> Progress:
     """Return a bar that only a terminal shows, and that leaves no trace."""
     hidden = not (wanted and _CONSOLE.is_terminal)
     return Progress(
-        *columns, console=_CONSOLE, transient=True, disable=hidden, speed_estimate_period=_PACE_S
+        *columns,
+        console=_CONSOLE,
+        transient=True,
+        disable=hidden,
+        redirect_stdout=False,  # Rich would send results to the bar's console, which is stderr.
+        speed_estimate_period=_PACE_S,
     )
 
 
@@ -31,11 +37,12 @@ def ticking(at_once: bool = False) -> Iterator[Tick]:
 
     def tick(status: str, share: float | None) -> None:
         nonlocal line_at
-        bar.update(task, completed=share, description=status)
+        bar.update(task, completed=share, description=printable(status))
         if bar.disable and time.monotonic() - line_at >= _LINE_EVERY_S:
             line_at = time.monotonic()
             say(status)
 
-    with new_bar(BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}")) as bar:
+    words = TextColumn("{task.description}", markup=False)
+    with new_bar(BarColumn(20), TaskProgressColumn(), words) as bar:
         task = bar.add_task("Starting", total=1)
         yield tick

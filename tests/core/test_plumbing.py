@@ -1,12 +1,19 @@
+import errno
+import io
+import os
+import stat
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.console import Console
 
 from kit import BIN
+from unglass.core import files, progress
 from unglass.core.errors import UnglassError
 from unglass.core.files import atomic_write, exclusive, safe_name
 from unglass.core.parallel import parallel_map
@@ -24,6 +31,50 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(OSError, match=f"No space.*{path}"):
         fill_the_disk()
     assert [p.read_text() for p in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    files.write_bytes(path := tmp_path / ("圖" * 85), b"whole")
+    assert path.read_bytes() == b"whole"
+
+
+def test_a_rename_waits_for_a_reader_to_let_go_as_on_windows(tmp_path, monkeypatch):
+    def replace(source, target):
+        if next(is_open):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        os.replace(source, target)  # noqa: PTH105
+
+    monkeypatch.setattr(files, "_RENAME_WAITS_S", (0, 0))
+    monkeypatch.setattr(Path, "replace", replace)
+    is_open = iter([True, True, False, True, True, True])
+    files.write_bytes(tmp_path / "a", b"new")
+    with pytest.raises(PermissionError):
+        files.write_bytes(tmp_path / "a", b"newer")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"new"]
+
+
+def test_a_share_that_cannot_flush_a_folder_is_written_to(tmp_path, monkeypatch):
+    def fsync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    files.write_bytes(path := tmp_path / "a" / "b" / "c", b"whole")
+    assert path.read_bytes() == b"whole"
+
+
+def test_a_status_beside_a_bar_stays_text(monkeypatch):
+    screen = io.StringIO()
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(progress, "_CONSOLE", Console(file=screen, force_terminal=True, width=99))
+    with progress.ticking() as tick:
+        tick("[/b][red]a\x1b]0;title", 0.5)
+    assert "[/b][red]a?]0;title" in screen.getvalue()
+
+
+@pytest.mark.parametrize("name", ["NUL .txt", "com¹", "CONOUT$", "lpt9.a.b"])
+def test_the_devices_of_windows_name_no_file(name):
+    assert safe_name(name) == f"_{name}"
 
 
 def test_a_lock_has_one_holder(tmp_path):
