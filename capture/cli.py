@@ -1,7 +1,7 @@
 """The `capture` command. Heavy imports wait until a subcommand runs."""
 
 import gc
-import signal
+import os
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -50,9 +50,9 @@ def session(
     from .cameras import open_camera
     from .questions import ask_camera
     from .session import Session
+    from .stopping import stop_at_once
 
-    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # These too must put the camera back.
-        signal.signal(getattr(signal, name), signal.default_int_handler)
+    stop_at_once()
     home, thickness_mm = Workspace(workspace), parse_glass_mm(glass_mm)
     with Session(
         parse_location(location),
@@ -204,8 +204,14 @@ def review(
 
         ReviewApp(desk, triplets).run()
     else:
-        raise UnglassError("`capture review` needs a terminal. Pass --json to list the triplets.")
+        raise UnglassError(
+            "`capture review` needs a terminal of a known size. Pass --json to list the triplets."
+        )
 
 
 def _on_terminal() -> bool:
-    return all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+    """One that states no size, such as a serial line, would crash textual-image."""
+    with suppress(OSError):  # To Windows, NUL is a terminal.
+        streams = sys.stdin, sys.stdout, sys.stderr
+        return all(stream.isatty() for stream in streams) and all(os.get_terminal_size())
+    return False

@@ -13,7 +13,7 @@ from ..core.scenes import Signature, candidate_pairs, merge_scenes, same_scene
 from ..core.words import Role
 from ..dataset.scenes import signature_of
 from ..dataset.store import Change, Place, Store, Take
-from ..dataset.triplet import Triplet, parse_location
+from ..dataset.triplet import Original, Triplet, parse_location
 from ..dataset.workspace import Workspace
 
 _Step = dict[str, dict[str, object]]  # by triplet, the former values of the fields that changed
@@ -44,6 +44,11 @@ class Desk:
         known = (triplet.location for triplet in self.triplets.values())
         return next((other for other in known if other.casefold() == name.casefold()), name)
 
+    def stored_files(self) -> list[Original]:
+        """Return every file of every shot, with a role or without."""
+        shots = (shot for t in self.triplets.values() for shot in (*t.shots.values(), *t.aside))
+        return [file for shot in shots for file in shot.files]
+
     def photos(self, triplet: Triplet) -> dict[Role, Photo]:
         pictures = self.store.sample(triplet).pictures
         self._photos = {p.digest: self._photos.get(p.digest) or p.open() for p in pictures.values()}
@@ -73,16 +78,15 @@ class Desk:
     def change(self, triplets: Iterable[Triplet], change: Change) -> None:
         """Change several triplets in one step that `undo` takes back."""
         triplets = [self.triplets[triplet.id] for triplet in triplets]
-        # Tried on all first, so that a refusal changes none.
         step: _Step = {}
+        # Tried on all first, so that a refusal changes none.
         if altered := [triplet for triplet in triplets if change(triplet) != triplet]:
             self._history.append(step)
         for triplet in altered:
             self.triplets[triplet.id] = self.store.update(
                 triplet, lambda now: _noted(step, now, change(now))
             )
-            self.judge(triplet.id)
-            self.propose_scene(triplet.id)
+            self.settle(triplet.id)
 
     def merge_scenes(self, triplets: Iterable[Triplet]) -> None:
         """Make the whole scenes of these triplets one, under the oldest name."""
@@ -101,6 +105,11 @@ class Desk:
         for id, former in self._history[-1].items():
             self.triplets[id] = self.store.update(self.triplets[id], partial(replace, **former))
         return [self.triplets[id] for id in self._history.pop()]
+
+    def settle(self, id: str) -> None:
+        """Work out whichever of its verdict and its scene the triplet lacks."""
+        self.judge(id)
+        self.propose_scene(id)
 
     def judge(self, id: str) -> None:
         """Check the triplet, unless its verdict is current."""

@@ -19,6 +19,7 @@ from .cameras.base import Camera, CameraError
 from .invitation import HOW, qr_code
 from .questions import ask_backing
 from .session import POLL_S, RING_GAP_S, RINGS, Session
+from .stopping import stopping_between_shots
 from .wording import choices, headline, missed, offer
 
 KEYS = (
@@ -31,6 +32,11 @@ def run_prompts(session: Session, count: int | None = None) -> None:
     """Drive `session` from standard input until `count` triplets are kept or the user quits."""
     lines = _Lines()
     _set_up(session, lines.wait if sys.stdin.isatty() else None)
+    with stopping_between_shots() as stop:
+        _drive(session, lines, count, stop)
+
+
+def _drive(session: Session, lines: "_Lines", count: int | None, stop: threading.Event) -> None:
     say(KEYS)
     _show(session)
     trouble = ""
@@ -50,7 +56,7 @@ def run_prompts(session: Session, count: int | None = None) -> None:
                 raise  # Nobody is there to make room on the disk.
             if trouble != (trouble := explain(error)):
                 say(trouble)
-        if count and session.kept >= count:
+        if stop.is_set() or (count and session.kept >= count):
             return
         line = lines.next(POLL_S)
         if lines.ended and not session.camera.pushes:

@@ -9,7 +9,7 @@ from typing import NoReturn, Self
 from msgspec.structs import replace
 
 from ..core.checks import DEFAULT_LIMITS
-from ..core.errors import UnglassError, UnreadableImageError
+from ..core.errors import UnglassError, UnreadableImageError, explain
 from ..core.files import exclusive, safe_name
 from ..core.likeness import is_elsewhere
 from ..core.words import MAX_SHIFT_PERCENT, Backing, Role
@@ -58,6 +58,7 @@ class Session:
         self._next: Triplet | None = None  # fired for, but with no shot yet
         self._held = ""
         self._in_hand: Exposure | None = None  # received, but not stored yet
+        self._hindrance = ""  # why it is not
         self._unchecked: str | None = None  # stored, but not checked yet
         self._stored: dict[int, tuple[str, str]] = {}  # exposure number -> triplet and shot ids
         self._touched: set[str] = set()
@@ -65,7 +66,7 @@ class Session:
         self._exit = ExitStack()
 
     def __enter__(self) -> Self:
-        lock = self.desk.store.root / f".{safe_name(self.location)}.session.lock"
+        lock = self.desk.store.root / f".{safe_name(self.location.casefold())}.session.lock"
         busy = f"Another session is running at {self.location}. Quit it first."
         with ExitStack() as opened:
             opened.callback(self.camera.close)
@@ -75,6 +76,12 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self._exit.close()
+        if self._in_hand:  # A phone's browser keeps no copy, so this must not pass unnoticed.
+            names = " and ".join(photo.name for photo in self._in_hand.photos)
+            raise UnglassError(
+                f"{self._hindrance} The last shot, {names}, is not stored. Shoot it or copy it in "
+                "again in the next session.".lstrip()
+            )
 
     @property
     def triplet(self) -> Triplet | None:
@@ -119,10 +126,7 @@ class Session:
 
     def missed(self, triplet: Triplet) -> list[str]:
         """Name the camera's files that are about as new as `triplet`, and are not stored."""
-        shots = (
-            shot for t in self.desk.triplets.values() for shot in (*t.shots.values(), *t.aside)
-        )
-        stored = {file.name for shot in shots for file in shot.files}
+        stored = {file.name for file in self.desk.stored_files()}
         since = triplet.started.timestamp() - 60
         return [name for name in self.camera.earlier_files(since) if name not in stored]
 
@@ -133,14 +137,13 @@ class Session:
             self.glass_mm or triplet.glass_mm,
         )
         self.desk.triplets[triplet.id] = self.desk.store.update(triplet)
-        self.desk.judge(triplet.id)
-        self.desk.propose_scene(triplet.id)
+        self.desk.settle(triplet.id)
         self._hold(triplet)
 
     def shoot(self) -> None:
         """Fire the camera. The shot comes through `poll`."""
         if self._in_hand:
-            raise UnglassError("The last shot is not stored yet. Free some space on the disk.")
+            raise UnglassError(f"The last shot is not stored yet. {self._hindrance}")
         if self.camera.fires:
             triplet, role = self._target(retaking=True)
             self.camera.trigger(self._as_rigged(triplet), role)
@@ -164,9 +167,14 @@ class Session:
             self._in_hand = self._in_hand or self.camera.receive()
             if not self._in_hand:
                 return
-            if self._in_hand.stray:
-                self._put_aside(self._in_hand)
-            self._unchecked, self._in_hand = self._store(self._in_hand), None
+            self._hindrance = ""
+            try:
+                if self._in_hand.stray:
+                    self._put_aside(self._in_hand)
+                self._unchecked, self._in_hand = self._store(self._in_hand), None
+            except (UnglassError, OSError) as error:
+                self._hindrance = explain(error)
+                raise
         if self.desk.triplets[self._unchecked].report is None:
             yield Event.STORED
             self.desk.judge(self._unchecked)

@@ -100,8 +100,7 @@ def import_photos(
             glass_mm=glass_mm,
             max_shift_percent=max_shift_percent,
         )
-        shots = (shot for t in desk.triplets.values() for shot in (*t.shots.values(), *t.aside))
-        card = read_card(tree, [file for shot in shots for file in shot.files], workers)
+        card = read_card(tree, desk.stored_files(), workers)
         plans = list(_plans(card, workers))
         checks = parallel_map(partial(_check, desk, blank), plans, workers, "Checking")
         with closing(checks):

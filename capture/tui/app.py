@@ -38,6 +38,7 @@ class DeskApp(App[None]):
         async with self.busy:
             with self.complaining():
                 await asyncio.to_thread(job)
+            with self.complaining():  # A job that failed may have done a part of its work.
                 await self.redraw()
 
     @contextmanager

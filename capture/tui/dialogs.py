@@ -10,6 +10,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList
 
 from ...core.errors import UnglassError
+from ...core.words import printable
 
 Answer = TypeVar("Answer")
 
@@ -25,8 +26,8 @@ class Choice(ModalScreen[Answer | None], Generic[Answer]):
 
     def compose(self) -> ComposeResult:
         with Vertical():
-            yield Label(self._question, markup=False)
-            yield OptionList(*self._answers, markup=False, compact=True)
+            yield Label(printable(self._question), markup=False)
+            yield OptionList(*map(printable, self._answers), markup=False, compact=True)
 
     def on_mount(self) -> None:
         self.query_one(OptionList).highlighted = self._first
@@ -48,7 +49,7 @@ class Form(ModalScreen[Answer | None], Generic[Answer]):
         with Vertical():
             for label, value in self._fields.items():
                 yield Label(label, markup=False)
-                yield Input(value, compact=True, select_on_focus=False)
+                yield Input(printable(value), compact=True, select_on_focus=False)
             several = "Tab moves on, " if len(self._fields) > 1 else ""
             yield Label(f"{several}Enter confirms, Escape skips.", id="hint", markup=False)
 

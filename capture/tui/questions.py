@@ -34,27 +34,24 @@ async def set_up(app: DeskApp, session: Session) -> None:
 
 async def walk_through(app: DeskApp, camera: Camera) -> bool:
     """Tell whether the camera has one. Hold `app.busy`, so that no test shot is stored."""
-    steps, answers, has_steps = (
-        camera.walk_through(),
-        {"Go on": True, "Skip the test": False},
-        False,
-    )
+    steps, has_steps = camera.walk_through(), False
+    answers = {"Go on": True, "Skip the test": False}
     while True:
         try:
             step = await asyncio.to_thread(next, steps, "")
         except CameraError as error:
             step, steps = str(error), camera.walk_through()
         has_steps |= bool(step)
-        if not step or not await app.push_screen_wait(Choice[bool](printable(step), answers)):
+        if not step or not await app.push_screen_wait(Choice[bool](step, answers)):
             return has_steps
 
 
 async def ask_setting(app: DeskApp, dials: dict[str, Dial]) -> tuple[str, str] | None:
-    rows = {printable(f"{name:<15}{dial.value}"): name for name, dial in dials.items()}
+    rows = {f"{name:<15}{dial.value}": name for name, dial in dials.items()}
     if not (name := await app.push_screen_wait(Choice("Which setting, for the next I?", rows))):
         return None
     now = dials[name].value
     choices = dials[name].choices or [now]
     first = choices.index(now) if now in choices else 0
-    value = await app.push_screen_wait(Choice(name, {printable(c): c for c in choices}, first))
+    value = await app.push_screen_wait(Choice(name, {c: c for c in choices}, first))
     return (name, value) if value else None

@@ -66,6 +66,9 @@ class ReviewApp(DeskApp):
 
     def on_mount(self) -> None:
         self._show_table()
+        for triplet in (self.desk.triplets[id] for id in self.ids):
+            if triplet.shots and triplet.report is None:  # A crash came before its check.
+                self.perform(partial(self.desk.settle, triplet.id))
 
     async def redraw(self) -> None:
         self._show_table()

@@ -153,7 +153,7 @@ def test_the_next_start_offers_the_unfinished_triplet(workspace):
 
 def test_one_session_at_a_location(session, workspace):
     with pytest.raises(UnglassError, match="Another session"):
-        hand_session(workspace).__enter__()
+        hand_session(workspace, "LAB").__enter__()
 
 
 @pytest.mark.parametrize("seed", range(6))

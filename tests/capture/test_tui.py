@@ -163,6 +163,19 @@ async def test_review_corrects_many_at_once(workspace):
     assert (folder / "transmission.jpg").read_bytes() == encode(transmission)
 
 
+async def test_what_users_typed_stays_text(workspace):
+    typed, shown = "[/][@click=x]\x1b[2J", "[/][@click=x]?[2J"
+    with hand_session(workspace, typed, glass_mm=5) as session:
+        feed(session, *triplet(0))
+        session.annotate(f"note{typed}", f"tag{typed}")
+        for app in (SessionApp(session), ReviewApp(session.desk, session.shot)):
+            async with app.run_test(size=(200, 40)) as pilot:
+                await until(pilot, f"#tag{shown} note{shown}")
+                assert screen(app).count(shown) > 2  # the location too
+                await press(pilot, "e", "Note (private)")
+                assert "\x1b" not in screen(app)
+
+
 async def test_the_first_question_can_be_quit(workspace):
     with Session("Lab", SimCamera(), workspace=workspace) as session:
         async with SessionApp(session).run_test() as pilot:
