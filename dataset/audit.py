@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,16 +10,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ..core.arrays import Array
 from ..core.checks import DEFAULT_LIMITS
 from ..core.judge import Limits
 from ..core.likeness import nearest_earlier
 from ..core.parallel import parallel_map
 from ..core.report import Code, Finding, Severity
 from ..core.words import Role
-from .examine import Examined, examine
+from .examine import examine
 from .resolve import Data, Source, resolve
 from .sample import LeftOut, Sample
-from .scenes import link_scenes, signature_of
+from .scenes import Signatures, link_scenes, signature_of
 from .workspace import Workspace
 
 
@@ -65,19 +67,22 @@ def audit_dataset(
     open_data = partial(resolve, workspace=workspace, keep_flagged=True, workers=workers)
     source = open_data(data, config=config, split=split, roles=roles)
     rivals = [open_data(other) for other in against]
-    examined = list(
-        parallel_map(partial(examine, limits=limits), source.samples, workers, "Checking")
-    )
-    samples = [
-        replace(item.sample, pictures=listed.pictures)
-        for item, listed in zip(examined, source.samples, strict=True)
-    ]
-
     others = [sample for rival in rivals for sample in _as_foreign(rival)]
-    signatures = parallel_map(lambda other: signature_of(other.view), others, workers, "Comparing")
-    linked = link_scenes([*samples, *others], [*(item.signature for item in examined), *signatures])
+    samples, fingerprints = [], []
+    with closing(Signatures()) as signatures:
+        examined = parallel_map(
+            partial(examine, limits=limits), source.samples, workers, "Checking"
+        )
+        for item, listed in zip(examined, source.samples, strict=True):
+            samples.append(replace(listed, report=item.sample.report))
+            signatures.append(item.signature)
+            if item.fingerprint is not None:
+                fingerprints.append((listed.id, item.fingerprint))
+        for signature in parallel_map(signature_of, [s.view for s in others], workers, "Comparing"):
+            signatures.append(signature)
+        linked = link_scenes([*samples, *others], signatures)
     samples, others = linked[: len(samples)], linked[len(samples) :]
-    findings = [*_leaks(samples, others), *_duplicates(examined, limits)]
+    findings = [*_leaks(samples, others), *_duplicates(fingerprints, limits)]
     findings += [_about(item) for item in source.left_out if item.reason != "discarded"]
     findings.sort(key=lambda finding: finding.severity)
     return Audit(source.name, samples, findings, {other.id: other for other in others})
@@ -89,12 +94,11 @@ def _about(item: LeftOut) -> Finding:
     return Finding(Code.MISSING_FILE, "warning", f"{item.id} is left out: {item.why}.")
 
 
-def _duplicates(examined: Sequence[Examined], limits: Limits) -> Iterator[Finding]:
-    readable = [item for item in examined if item.fingerprint is not None]
-    neighbours = nearest_earlier(np.array([item.fingerprint for item in readable], ndmin=2))
-    for item, (nearest, gap) in zip(readable, neighbours, strict=False):
+def _duplicates(fingerprints: Sequence[tuple[str, Array]], limits: Limits) -> Iterator[Finding]:
+    neighbours = nearest_earlier(np.array([row for _, row in fingerprints], ndmin=2))
+    for (id, _), (nearest, gap) in zip(fingerprints, neighbours, strict=False):
         if gap < limits.near_copy:
-            ids = readable[nearest].sample.id, item.sample.id
+            ids = fingerprints[nearest][0], id
             severity: Severity = "error" if gap < limits.copy else "warning"
             what = "the same" if severity == "error" else "nearly the same"
             message = f"{ids[1]} has {what} blended picture as {ids[0]}."

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +14,7 @@ from .examine import recall
 from .render import Config
 from .resolve import Data, Source, resolve
 from .sample import LeftOut, Sample
-from .scenes import link_scenes, signature_of
+from .scenes import Signatures, link_scenes, signature_of
 from .splits import DEFAULT_SHARES, assign_splits, parse_shares
 from .summary import leaked_scenes
 from .workspace import Workspace
@@ -71,8 +72,9 @@ def build_dataset(
     samples = prepare(samples, left_out, workspace, workers)
     if not samples:
         reasons = Counter(item.reason for item in left_out)
+        example = next((f"{item.detail} " for item in left_out if item.detail), "")
         raise UnglassError(
-            f"Nothing to build: {', '.join(f'{n} {why}' for why, n in reasons.items())}. "
+            f"Nothing to build: {', '.join(f'{n} {why}' for why, n in reasons.items())}. {example}"
             "See `dataset audit`; `capture review` or --keep-flagged keeps flagged triplets."
         )
     samples = assign_splits(samples, shares, split_by)
@@ -98,19 +100,18 @@ def prepare(
 ) -> list[Sample]:
     """Check what has no verdict yet and link the scenes. What cannot be kept joins `left_out`."""
     any_real = not all(sample.metadata.simulated for sample in samples)
-    kept, signatures = [], []
-    for sample, signature in parallel_map(
-        partial(_inspect, workspace), samples, workers, "Checking"
-    ):
-        if Role.BLENDED not in sample.pictures:
-            detail = " ".join(finding.message for finding in sample.report.errors)
-            left_out.append(LeftOut(sample.id, "unreadable", detail))
-        elif sample.metadata.simulated and any_real:
-            left_out.append(LeftOut(sample.id, "simulated"))
-        else:
-            kept.append(sample)
-            signatures.append(signature)
-    return link_scenes(kept, signatures)
+    kept, inspect = [], partial(_inspect, workspace)
+    with closing(Signatures()) as signatures:
+        for sample, signature in parallel_map(inspect, samples, workers, "Checking"):
+            if Role.BLENDED not in sample.pictures:
+                detail = " ".join(finding.message for finding in sample.report.errors)
+                left_out.append(LeftOut(sample.id, "unreadable", detail))
+            elif sample.metadata.simulated and any_real:
+                left_out.append(LeftOut(sample.id, "simulated"))
+            else:
+                kept.append(sample)
+                signatures.append(signature)
+        return link_scenes(kept, signatures)
 
 
 def _inspect(workspace: Workspace, sample: Sample) -> tuple[Sample, Signature]:

@@ -63,6 +63,13 @@ def test_the_audit_finds_each_fault_and_writes_nothing(flawed, tmp_path):
     assert list(tmp_path.iterdir()) == [flawed]
 
 
+def test_a_set_that_is_linked_in_blocks_from_the_disk_has_the_same_scenes(flawed, monkeypatch):
+    whole = audit_dataset(flawed).to_json()
+    monkeypatch.setattr("unglass.dataset.scenes.BLOCK_SAMPLES", 2)
+    monkeypatch.setattr("unglass.dataset.scenes._HELD_BYTES", 1)
+    assert audit_dataset(flawed).to_json() == whole
+
+
 def test_a_clean_set_passes_unless_another_has_its_scene(workspace, flawed):
     capture(workspace, triplet(2), triplet(20))
     build_dataset("nrd", workspace=workspace)
