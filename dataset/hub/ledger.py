@@ -8,8 +8,8 @@ from ...core.files import cached, safe_name, write_bytes
 from ..shards import read_entries
 
 # The cards that were on the Hub when last looked at, that a push was about to commit, and that a
-# pull left in the workspace.
-Moment = Literal["seen", "sent", "pulled"]
+# pull was about to leave in the workspace, and left there.
+Moment = Literal["seen", "sent", "due", "pulled"]
 
 
 class Ledger:
@@ -43,7 +43,7 @@ class Ledger:
         return (self._cards / safe_name(content)).exists()
 
     def note_weights(self, content: str) -> None:
-        write_bytes(self._cards / content, b"")
+        write_bytes(self._cards / safe_name(content), b"")
 
     def _note(self, path: str) -> Path:
         return self.root / "samples" / PurePosixPath(path).stem

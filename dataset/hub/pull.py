@@ -1,11 +1,12 @@
 """`dataset pull`: a dataset from the Hub, as one of the workspace's own."""
 
 import shutil
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...core.errors import UnglassError
-from ...core.files import move
+from ...core.files import move, sweep_partials
 from ..build import build_dataset
 from ..card import CARD, Card
 from ..sample import LeftOut
@@ -44,48 +45,52 @@ def pull_dataset(
     workspace, id = workspace or Workspace(), HubId.parse(hub_id)
     folder, snapshot = workspace.dataset(name or id.name), Snapshot(id)
     ledger, left_out = Ledger(folder, id.repo), []
-    if snapshot.card.summary:
-        with holding(folder):
-            _refuse_loss(folder, ledger)
-            _copy(snapshot, snapshot.card.only(config, split, id.repo), folder, ledger)
-    else:
+    staging = ledger.root / "staging" / folder.name
+    with holding(folder):
         _refuse_loss(folder, ledger)
-        left_out = build_dataset(
-            folder.name,
-            [f"hf://{id.repo}@{snapshot.commit}"],
-            workspace=workspace,
-            config="default" if config == "all" else config,
-            split=split,
-            roles=roles,
-            workers=workers,
-        ).left_out
-        terms = {key: value for key, value in snapshot.card.header.items() if "license" in str(key)}
-        with holding(folder):
-            replace(card := Card.read(folder), header=card.header | terms).write(folder)
-            ledger.note_card("pulled", (folder / CARD).read_bytes())
-    splits = next(iter(Card.read(folder).shards.values()))
+        sweep_partials(ledger.root)
+        if snapshot.card.summary:
+            card = snapshot.card.only(config, split, id.repo).summed_up(repo=id.repo)
+            snapshot.fetch([p for p in card.files if not read_entries(folder / p)], staging)
+        else:
+            aside = copy(workspace)  # with the same cache
+            aside.datasets = staging.parent
+            left_out = build_dataset(
+                folder.name,
+                [f"hf://{id.repo}@{snapshot.commit}"],
+                workspace=aside,
+                config="default" if config == "all" else config,
+                split=split,
+                roles=roles,
+                workers=workers,
+            ).left_out
+            terms = {k: value for k, value in snapshot.card.header.items() if "license" in str(k)}
+            card = replace(built := Card.read(staging), header=built.header | terms)
+        _install(card, staging, folder, ledger)
+        if card.shards == snapshot.card.shards:
+            ledger.note_card("seen", snapshot.text)
+            ledger.note_card("sent", b"")
+    splits = next(iter(card.shards.values()))
     counts = {n: sum(len(read_entries(folder / p)) for p in paths) for n, paths in splits.items()}
     return Pulled(folder, id.repo, snapshot.commit, counts, left_out)
 
 
 def _refuse_loss(folder: Path, ledger: Ledger) -> None:
-    path = folder / CARD
-    if path.exists() and path.read_bytes() not in (ledger.card("seen"), ledger.card("pulled")):
+    path, known = folder / CARD, (ledger.card("seen"), ledger.card("due"), ledger.card("pulled"))
+    if path.exists() and path.read_bytes() not in known:
         raise UnglassError(
             f"{folder} holds a build or a card that this repository has not had. "
             "Pass --name NAME to pull beside it."
         )
 
 
-def _copy(snapshot: Snapshot, card: Card, folder: Path, ledger: Ledger) -> None:
-    """Fetch what is not here yet. The old dataset is whole until the card changes."""
-    card, staging = card.summed_up(repo=snapshot.repo), ledger.root / "staging"
-    absent = [path for path in card.files if not read_entries(folder / path)]
-    for path, file in zip(absent, snapshot.fetch(absent, staging), strict=True):
-        move(file, folder / path)
-    shutil.rmtree(staging, ignore_errors=True)
+def _install(card: Card, staging: Path, folder: Path, ledger: Ledger) -> None:
+    """Move in the files that `folder` lacks. The old dataset is whole until the card changes."""
+    for path in card.files:
+        if not read_entries(folder / path):
+            move(staging / path, folder / path)
+    shutil.rmtree(staging.parent, ignore_errors=True)
+    text = card.encode(folder.name)
+    ledger.note_card("due", text)  # so that a pull that is killed next knows the card as its own
     switch_to(card, folder)
-    ledger.note_card("pulled", (folder / CARD).read_bytes())
-    if card.shards == snapshot.card.shards:
-        ledger.note_card("seen", snapshot.text)
-        ledger.note_card("sent", b"")
+    ledger.note_card("pulled", text)

@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from ...core.errors import UnglassError
+from ...core.files import sweep_partials
 from ...core.words import counted
 from ..card import CARD, Card
 from ..faces import Faces, screen
@@ -130,6 +131,7 @@ class _Push:
         return self._new(self.head.card if self.head.is_public else Card())
 
     def carry_out(self, plan: Plan, tag: str | None) -> str:
+        sweep_partials(self.ledger.root)
         if not self.head.commit:
             self.remote.create(self.public)
         if not self.is_copy:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
@@ -25,6 +26,9 @@ from .ids import HubId
 
 _CONNECTIONS = 8
 _ARCHIVES = (".zip", ".tar")
+
+# It comes twice for each file, and the error that follows says the same.
+warnings.filterwarnings("ignore", "Not enough free disk space", module="huggingface_hub")
 
 
 class Snapshot:
@@ -70,7 +74,11 @@ class Snapshot:
             options = {"revision": self.commit, "local_dir": into, **self._type}
             return Path(self._ask(lambda: self._api.hf_hub_download(self.repo, path, **options)))
 
-        return transfer(download, paths, _CONNECTIONS, "Downloading")
+        try:
+            return transfer(download, paths, _CONNECTIONS, "Downloading")
+        except OSError as error:
+            error.filename = error.filename or str(into or self.folder)  # which disk is full
+            raise
 
     def column(self, paths: Sequence[str], name: str) -> list[str]:
         """Return a text column of some Parquet files, and leave their pictures on the Hub."""

@@ -222,6 +222,7 @@ def test_other_makers_datasets_load(hub, workspace, kind):
     assert sorted(contents(resolve("eve/set").samples)) == expected
     pulled = pull_dataset("eve/set", workspace=workspace)
     assert pulled.splits == {"train": 1, "test": 1}
+    assert workspace.last_built() is None  # A bare `dataset push` must not send another's data.
     assert {sample.metadata.source for sample in resolve(pulled.path).samples} == {"eve/set"}
 
 
