@@ -15,6 +15,7 @@ from ..core.errors import UnglassError, require_format
 from ..core.files import digest, write_bytes
 from .description import as_text, describe
 from .schema import FORMAT_VERSION
+from .splits import SPLITS
 from .summary import Summary
 
 CARD = "README.md"
@@ -71,7 +72,11 @@ class Card:
                 if config["config_name"] in summary.pictures
             }
             card = cls(header, shards=shards, summary=summary, spelling=spelling)._with_body(body)
-            if strange := [path for path in card.files if not DATA_FILE.fullmatch(path)]:
+            # A split's name becomes a folder's in an export.
+            strange = [
+                split for splits in shards.values() for split in splits if split not in SPLITS
+            ]
+            if strange := strange + [path for path in card.files if not DATA_FILE.fullmatch(path)]:
                 raise ValueError(f"It lists {strange[0]!r}, which no build writes.")
         except _MALFORMED as error:
             raise UnglassError(

@@ -212,8 +212,10 @@ def audit(
     """
     from ..core.judge import Limits
     from .audit import audit_dataset
-    from .audit_page import write_audit_page
+    from .audit_page import require_page_name, write_audit_page
 
+    if html:
+        require_page_name(html)
     result = audit_dataset(
         data,
         against=against or (),
@@ -224,9 +226,6 @@ def audit(
         limits=Limits(max_shift),
         workers=workers,
     )
-    if html:
-        write_audit_page(result, html, workers)
-        say(f"Wrote {html}")
     faulty = [sample for sample in result.samples if not sample.report.ok]
     lines = [
         f"{result.name}: {counted(len(result.samples), 'sample')}, {len(faulty):,} with an error."
@@ -244,6 +243,9 @@ def audit(
         across = [f"{f.severity}: {f.code}: {f.message}" for f in result.findings]
         lines.append(listing("Across the dataset:", across))
     show(result.to_json(), "\n".join(lines), as_json)
+    if html:  # Last, so that a page that cannot be written does not cost the result.
+        write_audit_page(result, html, workers)
+        say(f"Wrote {html}")
     raise Exit(0 if result.ok else 1)
 
 
@@ -269,12 +271,8 @@ def info(
     )
     tell_left_out(summary["left_out"])
     rows = {
-        key: tally(value)
-        if isinstance(value, dict)
-        else ", ".join(value)
-        if key == "configs"
-        else value
-        for key, value in summary.items()
+        key: tally(value) if isinstance(value, dict) else value
+        for key, value in (summary | {"configs": ", ".join(summary["configs"])}).items()
         if key != "left_out" and (value or key == "count")
     }
     show(summary, "\n".join(f"{key:<17}{value}" for key, value in rows.items()), as_json)

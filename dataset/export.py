@@ -1,6 +1,9 @@
 """`dataset export`: samples as the folders that other people's trainers read."""
 
+import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -43,30 +46,43 @@ def export_dataset(
     """Write `data` into the new folder `out`, which appears whole or not at all."""
     if layout not in LAYOUTS:
         raise UnglassError(f"There is no layout {layout!r}. Choose from {', '.join(LAYOUTS)}.")
-    workspace, folder = workspace or Workspace(), Path(out).resolve()
+    workspace = workspace or Workspace()
     source = resolve(
         data, workspace=workspace, config=config, split=split, roles=roles, workers=workers
     )
-    source = as_built(source, workspace)
-    staging = folder.with_name(f".{folder.name}.export")
-    with files.exclusive(staging / "lock", f"Another export to {out} is running."):
-        shutil.rmtree(staging / "files", ignore_errors=True)
+    source = as_built(source, workspace, workers)
+    with _new_folder(Path(out)) as folder:
+        write = partial(_write, folder, LAYOUTS[layout], Config(config))
+        outcomes = list(parallel_map(write, source.samples, workers, "Exporting"))
+        written = [outcome for outcome in outcomes if not isinstance(outcome, LeftOut)]
+        failed = [outcome for outcome in outcomes if isinstance(outcome, LeftOut)]
+        if not written:
+            example = f"{failed[0].detail} " if failed else ""
+            raise UnglassError(f"{data} has no whole sample. {example}See `dataset audit`.")
+        files.write_bytes(folder / EXPORT_MANIFEST, format_manifest(written))
+    return Exported(Path(out), len(written), source.left_out + failed)
+
+
+@contextmanager
+def _new_folder(out: Path) -> Iterator[Path]:
+    """Yield a folder that takes the place of `out` once the block ends."""
+    target = out.resolve()
+    if target == Path.cwd().resolve() or os.path.ismount(target):  # Neither can be replaced.
+        raise UnglassError(f"An export needs a folder of its own, as in --out {out / 'pairs'}.")
+    staging, lock = (target.with_name(f".{target.name}.{end}") for end in ("export", "held"))
+    with files.exclusive(lock, f"Another export to {out} is running. Wait for it to end."):
         try:
-            if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+            shutil.rmtree(staging, ignore_errors=True)  # what a killed export left
+            if target.is_file() or (target.exists() and any(target.iterdir())):
                 raise UnglassError(f"{out} is not an empty folder. Choose a new one for --out.")
-            write = partial(_write, staging / "files", LAYOUTS[layout], Config(config))
-            outcomes = list(parallel_map(write, source.samples, workers, "Exporting"))
-            written = [outcome for outcome in outcomes if not isinstance(outcome, LeftOut)]
-            if not written:
-                raise UnglassError(f"{data} has no whole sample to export. See `dataset audit`.")
-            files.write_bytes(staging / "files" / EXPORT_MANIFEST, format_manifest(written))
-            if folder.exists():
-                folder.rmdir()
-            files.move(staging / "files", folder)
+            yield staging
+            if target.exists():
+                target.rmdir()
+            files.move(staging, target)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-    failed = [outcome for outcome in outcomes if isinstance(outcome, LeftOut)]
-    return Exported(Path(out), len(written), source.left_out + failed)
+            with suppress(OSError):  # Windows may keep a file that is open.
+                lock.unlink()
 
 
 def _write(
@@ -78,6 +94,7 @@ def _write(
         return LeftOut(sample.id, "unreadable", " ".join(gaps))
     try:
         photos = {role: Photo(sample.id, data) for role, data in config.render(sample).items()}
+        mask = config.mask(sample)
         formats = {_plain_format(photo) for photo in photos.values()}
         if len(formats) > 1 or None in formats:
             as_png = {r: encode_png(photo.pixels()) for r, photo in photos.items()}
@@ -89,7 +106,7 @@ def _write(
         suffix = ".jpg" if photo.header.format == "JPEG" else ".png"
         paths[role] = "/".join(filter(None, [sample.split, layout.write(sample.id, role) + suffix]))
         files.write_bytes(folder / paths[role], photo.data)
-    if mask := config.mask(sample):
+    if mask:
         paths[MASK] = "/".join(filter(None, [sample.split, MASK, f"{sample.id}.png"]))
         files.write_bytes(folder / paths[MASK], mask)
     return sample, paths

@@ -47,10 +47,10 @@ def dataset_info(
     }
 
 
-def as_built(source: Source, workspace: Workspace) -> Source:
+def as_built(source: Source, workspace: Workspace, workers: int | None = None) -> Source:
     """Give captures the scenes and splits that a build would. Other sources have their own."""
     if source.kind != "captures":
         return source
     left_out = list(source.left_out)
-    samples = assign_splits(prepare(source.samples, left_out, workspace, None))
+    samples = assign_splits(prepare(source.samples, left_out, workspace, workers))
     return replace(source, samples=samples, left_out=left_out)

@@ -20,7 +20,7 @@ from .shards import Shard
 from .splits import SPLITS
 from .tree import Tree, read_tree
 from .workspace import Workspace
-from .writer import Written, write_shards
+from .writer import Written, require_made, write_shards
 
 MAX_COUNT = 9_999_999  # An id has seven digits.
 _BLOCK_BYTES = 300_000_000
@@ -31,6 +31,9 @@ class _AsMade(Config):
     def render(self, sample: Sample) -> dict[Role, bytes]:
         return {role: picture.read() for role, picture in sample.pictures.items()}
 
+    def mask(self, sample: Sample) -> bytes | None:
+        return sample.mask.read() if sample.mask else None
+
     def scores(self, sample: Sample, images: Mapping[Role, bytes]) -> Scores | None:
         psnr, ssim = sample.report.psnr, sample.report.ssim
         return None if psnr is None or ssim is None else (psnr, ssim)
@@ -39,9 +42,7 @@ class _AsMade(Config):
 def made_folder(name: str, workspace: Workspace) -> Path:
     """Return the folder for the dataset `name`, unless another kind of dataset is there."""
     folder = workspace.dataset(name)
-    summary = Card.read(folder).summary
-    if (folder / CARD).exists() and not (summary and summary.made):
-        raise UnglassError(f"{folder} is a dataset that `synth` did not make. Choose another name.")
+    require_made(folder)
     return folder
 
 

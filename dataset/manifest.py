@@ -26,7 +26,7 @@ _ANGLES = ("glass_yaw_deg", "glass_pitch_deg", "glass_fov_deg")
 _COLUMNS = ("id", *Role, "split", *_TEXTS, "glass_mm", "simulated", MASK, *_ANGLES)
 _KINDS = ("mirror", "black", "layer", "scene")
 _NOTHING = ("", "-", "na", "n/a", "nan", "none", "null", "#n/a")
-FORMULA = re.compile(r"'*[=+\-@]")  # A spreadsheet would run such a cell, unless ' comes first.
+FORMULA = re.compile(r"'*\s*[=+\-@]")  # A spreadsheet would run such a cell, unless ' comes first.
 
 
 def read_manifest(path: Path) -> list[Sample]:
@@ -60,10 +60,14 @@ def format_manifest(samples: Sequence[tuple[Sample, Mapping[str, str]]]) -> byte
     writer.writerow(_COLUMNS)
     for sample, paths in samples:
         known = {**asdict(sample.metadata), "id": sample.id, "split": sample.split, **paths}
-        values = (known.get(column) for column in _COLUMNS)
-        cells = ("" if value is None or value is False else str(value) for value in values)
-        writer.writerow(f"'{cell}" if FORMULA.match(cell) else cell for cell in cells)
+        writer.writerow(_cell(known.get(column)) for column in _COLUMNS)
     return text.getvalue().encode("utf-8-sig")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and FORMULA.match(value):
+        return f"'{value}"
+    return None if value is False else value
 
 
 def _rows(file: Picture) -> Iterator[tuple[int, dict[str, str]]]:

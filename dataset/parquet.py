@@ -1,5 +1,6 @@
 """The rows of Parquet files, with their pictures left on the disk until they are asked for."""
 
+import json
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..core.errors import require_format
 from .sample import Picture
+from .schema import FORMAT_VERSION
 
 
 class ParquetReader:
@@ -20,6 +23,8 @@ class ParquetReader:
     def rows(self, path: Path) -> Iterator[dict[str, Any]]:
         """Yield the rows, with a `Picture` in each filled cell of a `datasets.Image` column."""
         with pq.ParquetFile(path) as file:
+            if ours := (file.schema_arrow.metadata or {}).get(b"unglass"):
+                require_format(json.loads(ours)["format_version"], FORMAT_VERSION, path)
             images = [column.name for column in file.schema_arrow if _is_image(column.type)]
             plain = [c.name for c in file.schema_arrow if "binary" not in str(c.type)]
             names = [f"{name}.path" for name in images]

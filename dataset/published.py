@@ -16,7 +16,7 @@ from .sample import LeftOut, Metadata, Picture, Sample
 from .splits import split_in, split_named
 from .tree import Tree
 
-_ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".gz", ".tgz")
+ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".gz", ".tgz", ".bz2", ".xz")
 _SIR2_SERIES = ("focus", "thick")  # Each holds one scene at several apertures or thicknesses.
 
 
@@ -35,7 +35,7 @@ def read_published(
     """Return the samples, and every picture or archive that belongs to none."""
     files, left_out = [], []
     for path, picture in tree.items():
-        if path.suffix.lower() in _ARCHIVES:
+        if path.suffix.lower() in ARCHIVES:
             left_out.append(LeftOut(picture.name, "packed"))
         elif path.suffix.lower() in PHOTO_SUFFIXES:
             if file := _recognise(path, picture, layouts):

@@ -56,9 +56,10 @@ class Config:
 
     def mask(self, sample: Sample) -> bytes | None:
         """Return a panorama's mask, as large as its other pictures."""
-        if sample.mask and self.max_size:
-            return encode_png(sample.mask.open().decode(self.max_size))
-        return sample.mask.read() if sample.mask else None
+        if not sample.mask:
+            return None
+        photo = sample.mask.open()
+        return encode_png(photo.decode(self.max_size)) if self.max_size else stripped(photo)
 
     def scores(self, sample: Sample, images: Mapping[Role, bytes]) -> Scores | None:
         if self.name != "default" or Role.TRANSMISSION not in images:

@@ -12,6 +12,7 @@ from .hub.ids import HubId
 from .ids import source_name
 from .loose import UnrecognisedError, read_loose
 from .manifest import read_manifest
+from .published import ARCHIVES
 from .roles import Roles, parse_roles
 from .sample import LeftOut, Sample
 from .splits import split_named
@@ -143,7 +144,9 @@ def _part(card: Card, config: str, split: str | None, origin: object) -> Card:
 
 
 def _from_files(path: Path, roles: Roles | None) -> Source:
-    if path.is_file() and path.suffix.lower() != ".zip":
+    if path.is_file() and path.suffix.lower() not in (".zip", ".tar"):
+        if path.suffix.lower() in ARCHIVES:
+            raise UnglassError(f"{path} cannot be read in place. Unpack it and pass the folder.")
         return Source(path, "manifest", read_manifest(path))
     try:
         return Source(path, "published", *read_loose(path, read_tree(path), roles))

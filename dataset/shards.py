@@ -44,7 +44,8 @@ class Shard:
 
     @classmethod
     def of(cls, config: Config, split: str, samples: Sequence[Sample]) -> Self:
-        key = [(s.id, s.captured, s.metadata, s.report, s.version) for s in samples]
+        key: list[object] = [(s.id, s.captured, s.metadata, s.report, s.version) for s in samples]
+        key += [(s.id, s.mask.digest) for s in samples if s.mask]
         return cls(config, split, key, samples, lambda sample: sample)
 
     @cached_property

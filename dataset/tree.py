@@ -17,13 +17,15 @@ Tree = dict[PurePosixPath, Picture]
 
 MAX_FILES = 2_000_000
 MAX_FILE_BYTES = 1_000_000_000
+MAX_GROWTH = 100  # Photos hardly compress, so what grows more is something else.
+_ANY_GROWTH_BYTES = 100_000_000  # Blank masks do grow more.
 _LITTER = ("__macosx", "@eadir", "$recycle.bin")
 
 
 def read_tree(root: Path) -> Tree:
     """List every file but the hidden ones that systems leave behind. Nothing is unpacked."""
     tree: Tree = {}
-    listing = _in_folder if root.is_dir() else _in_tar if is_tar(root) else _in_zip
+    listing = _in_folder if root.is_dir() else _in_tar if _is_tar(root) else _in_zip
     for name, picture in listing(root):
         path = tidy_path(name)
         if not any(map(_is_litter, path.parts)):
@@ -34,10 +36,13 @@ def read_tree(root: Path) -> Tree:
     return dict(sorted(tree.items()))
 
 
-def is_tar(path: Path) -> bool:
-    """Tell whether a file is an uncompressed tar, whose members can be read in any order."""
-    with path.open("rb") as file:
-        return file.read(262)[257:] == b"ustar"
+def refuse_growth(archive: Path, packed_bytes: int, unpacked_bytes: int) -> None:
+    """Refuse an archive by the sizes of all of it, or of a part, before that is unpacked."""
+    if unpacked_bytes > _ANY_GROWTH_BYTES + MAX_GROWTH * packed_bytes:
+        raise UnglassError(
+            f"{archive} unpacks to over {MAX_GROWTH} times its size, as no photos do. "
+            "If you trust it, unpack it and pass the folder."
+        )
 
 
 def tidy_path(name: str) -> PurePosixPath:
@@ -48,6 +53,12 @@ def tidy_path(name: str) -> PurePosixPath:
 def file_picture(path: Path) -> Picture:
     """It is read by its absolute path, since a cluster's workers start in other folders."""
     return Picture(printable(path.name), str(path), partial(_read_file, path.absolute()))
+
+
+def _is_tar(path: Path) -> bool:
+    """Tell whether a file is an uncompressed tar, whose members can be read in any order."""
+    with path.open("rb") as file:
+        return file.read(262)[257:] == b"ustar"
 
 
 def _is_litter(name: str) -> bool:
@@ -69,7 +80,10 @@ def _in_folder(root: Path) -> Iterator[tuple[str, Picture]]:
 
 def _in_zip(path: Path) -> Iterator[tuple[str, Picture]]:
     stamp = path.absolute(), path.stat().st_mtime_ns
-    for member in _zip(*stamp, os.getpid()).infolist():
+    members = _zip(*stamp, os.getpid()).infolist()
+    refuse_growth(path, path.stat().st_size, sum(member.file_size for member in members))
+    for member in members:
+        refuse_growth(path, member.compress_size, member.file_size)
         if not member.is_dir():
             origin = f"{path}/{member.filename}"
             yield member.filename.lstrip("/"), Picture("", origin, partial(_unzip, stamp, member))
@@ -91,6 +105,8 @@ def _in_tar(path: Path) -> Iterator[tuple[str, Picture]]:
     try:
         with tarfile.open(path, "r:", encoding="utf-8") as archive:
             for member in archive:
+                if member.issparse():  # Its bytes are not in one piece, and may stand for any size.
+                    raise UnglassError(f"{path} holds sparse files. Unpack it and pass the folder.")
                 if member.isfile():
                     read = partial(_read_part, path.absolute(), member.offset_data, member.size)
                     yield member.name.lstrip("/"), Picture("", f"{path}/{member.name}", read)
@@ -112,13 +128,14 @@ def _read_file(path: Path) -> bytes:
 
 def _unzip(stamp: tuple[Path, int], member: zipfile.ZipInfo) -> bytes:
     _refuse_huge(member.file_size)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        # Of bzip2 and LZMA, `zipfile` unpacks whole chunks, however much they come to.
+        raise OSError("the zip is packed in a way that needs unzipping")
     try:
         with _zip(*stamp, os.getpid()).open(member) as file:
             return file.read(member.file_size + 1)  # Unbounded, it would unpack a false size too.
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise OSError(
-            "the zip is damaged, locked, or packed in a way that needs unzipping"
-        ) from error
+        raise OSError("the zip is damaged or locked") from error
 
 
 def _refuse_huge(size: int) -> None:

@@ -8,11 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from ..core.errors import UnglassError
 from ..core.files import atomic_write, exclusive, sweep_partials
 from ..core.parallel import parallel_map
 from ..core.words import Role
 from .built import read_shard
-from .card import DATA_FILE, Card, Shards
+from .card import CARD, DATA_FILE, Card, Shards
 from .contact import SHEET_SAMPLES, Cells, write_sheet
 from .render import Config
 from .rows import Rows
@@ -84,6 +85,8 @@ def write_shards(
     first = [shard for shard in shards if shard.config == shards[0].config]
     with holding(folder):
         old = Card.read(folder)  # This refuses a newer format before anything is written.
+        if facts["made"]:
+            require_made(folder)  # A build may have taken the name while the sources were read.
         absent = [shard for shard in shards if not read_entries(folder / shard.path)]
         # What is made has its pictures before they could be looked up, so it gains nothing here.
         replaced = set() if facts["made"] else set(old.files) - {shard.path for shard in shards}
@@ -97,6 +100,13 @@ def write_shards(
     return Written(
         folder, counts, len(absent), len(shards) - len(absent), folder / sheet if sheet else None
     )
+
+
+def require_made(folder: Path) -> None:
+    """Refuse a folder that holds any dataset but one of `synth`'s."""
+    summary = Card.read(folder).summary
+    if (folder / CARD).exists() and not (summary and summary.made):
+        raise UnglassError(f"{folder} is a dataset that `synth` did not make. Choose another name.")
 
 
 @contextmanager

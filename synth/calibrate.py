@@ -85,14 +85,13 @@ def calibrate(
     plot = path.with_name(f"{path.name}.png")
     if path.suffix.lower() != ".toml" or path.is_dir():
         raise UnglassError(f"{out} cannot name a recipe file. End it in .toml, as in glass.toml.")
-    if path.exists() and (old := path.read_bytes()) != _sealed(old.rpartition(_SEAL)[0]):
-        raise UnglassError(f"{out} has been edited, or is not from a fit. Choose another --out.")
+    _refuse_loss(path)
     source = resolve(
         data, workspace=workspace, config=config, split=split, roles=roles, workers=workers
     )
-    samples = as_built(source, workspace).samples
+    samples = as_built(source, workspace, workers).samples
     samples = samples if split else [s for s in samples if (s.split or "test") != "test"] or samples
-    samples = samples[:: -(-len(samples) // _MAX_PAIRS)]
+    samples = samples[:: max(1, -(-len(samples) // _MAX_PAIRS))]
     measured = measure_real(samples, workspace, workers)
     usable = [sample for sample, traits in zip(samples, measured, strict=True) if traits]
     if len(usable) < MIN_PAIRS:
@@ -110,6 +109,7 @@ def calibrate(
     made = measure_blends(blends.with_recipe({"physical": ranges}), range(count), workers)
     lines = (f"{name} = {json.dumps(values)}\n" for name, values in ranges.items())
     header = _HEADER.format(pairs=counted(len(usable), "real pair"))
+    _refuse_loss(path)  # It may have been edited during the fit.
     write_bytes(plot, plot_traits(real, made))
     write_bytes(path, _sealed("".join([header, "[physical]\n", *lines]).encode()))
     matches = {
@@ -163,6 +163,11 @@ def _real_traits(workspace: Workspace, sample: Sample) -> dict[str, float]:
         return {}
     files = Config(max_size=SIZE_PX, align=True).render(sample)
     return measure_traits(*(Photo(r, files[r]).pixels() for r in (Role.BLENDED, Role.TRANSMISSION)))
+
+
+def _refuse_loss(path: Path) -> None:
+    if path.exists() and (old := path.read_bytes()) != _sealed(old.rpartition(_SEAL)[0]):
+        raise UnglassError(f"{path} has been edited, or is not from a fit. Choose another --out.")
 
 
 def _sealed(recipe: bytes) -> bytes:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ..core.builtin import PHOTOS, builtin_photo
 from ..core.errors import UnglassError
-from ..core.files import atomic_write, digest
+from ..core.files import atomic_write, digest, exclusive, sweep_partials
 from ..core.image import PHOTO_SUFFIXES
 from ..core.words import Role
 from ..dataset.hub.ids import HubId
@@ -21,10 +21,10 @@ from ..dataset.made import read_sources
 from ..dataset.parquet import ParquetReader
 from ..dataset.resolve import Data, locate
 from ..dataset.sample import LeftOut, Picture
-from ..dataset.tree import MAX_FILE_BYTES, Tree, file_picture, read_tree, tidy_path
+from ..dataset.tree import MAX_FILE_BYTES, Tree, file_picture, read_tree, refuse_growth, tidy_path
 from ..dataset.workspace import Workspace
 
-MAX_GROWTH = 100  # Photos hardly compress, so an archive that grows more holds something else.
+_COPY_WAIT_S = 86_400
 _IN_ORDER = (".parquet", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 _DAMAGE = tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException, OSError
 
@@ -72,12 +72,20 @@ def _spooled(path: Path, workspace: Workspace) -> Tree:
     stamp = f"{path.resolve()} {status.st_size} {status.st_mtime_ns}".encode(errors="replace")
     spool = workspace.cache / "photos" / f"{digest(stamp)}.tar"
     if not spool.exists():
-        with atomic_write(spool) as file, tarfile.open(fileobj=file, mode="w") as archive:
-            for name, data in _photos_in(path):
-                member = tarfile.TarInfo(name)
-                member.size = len(data)
-                archive.addfile(member, io.BytesIO(data))
+        busy = f"Another unglass has been writing to {spool.parent} for a day. Close it."
+        with exclusive(spool.with_name(".lock"), busy, _COPY_WAIT_S):
+            sweep_partials(spool.parent)  # A killed run's may be gigabytes.
+            if not spool.exists():
+                _write_tar(spool, _photos_in(path))
     return read_tree(spool)
+
+
+def _write_tar(path: Path, files: Iterator[tuple[str, bytes]]) -> None:
+    with atomic_write(path) as file, tarfile.open(fileobj=file, mode="w") as archive:
+        for name, data in files:
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
 
 
 def _photos_in(path: Path) -> Iterator[tuple[str, bytes]]:
@@ -88,11 +96,13 @@ def _photos_in(path: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _members(path: Path) -> Iterator[tuple[str, bytes]]:
-    limit = MAX_FILE_BYTES // 10 + MAX_GROWTH * path.stat().st_size
+    packed_bytes, unpacked_bytes = path.stat().st_size, 0
     with tarfile.open(path, encoding="utf-8") as archive:
         for member in archive:
-            if member.size > MAX_FILE_BYTES or member.offset_data + member.size > limit:
-                raise UnglassError(f"{path} unpacks to far more than photos would. Check it.")
+            unpacked_bytes += member.offset_data - member.offset + member.size
+            refuse_growth(path, packed_bytes, unpacked_bytes)
+            if member.size > MAX_FILE_BYTES:
+                raise UnglassError(f"{path} holds a file of over 1 GB. Take {member.name} out.")
             wanted = PurePosixPath(member.name).suffix.lower() in (*PHOTO_SUFFIXES, ".txt")
             if wanted and member.isfile() and (file := archive.extractfile(member)):
                 yield member.name, file.read()

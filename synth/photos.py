@@ -87,7 +87,8 @@ def _find(
     photos = [path for path in photos if listed is None or path.stem in listed]
     if not photos:
         wanted = "photos" if listed is None else "photos that the list names"
-        raise UnglassError(f"{place or collection} holds no {wanted}. Name a folder or an archive.")
+        advice = damaged[0].detail if damaged else "Name a folder or an archive."
+        raise UnglassError(f"{place or collection} holds no {wanted}. {advice}")
     shots, layout = set(), _Layout(photos, _voc_splits(photos, tree) if listed is None else {})
     for path in sorted(photos, key=lambda path: path.suffix.lower() in RAW_SUFFIXES):
         tree[path].name, shot = str(PurePosixPath(collection, path)), path.with_suffix("")

@@ -69,10 +69,8 @@ def synthesise_panoramas(
     whose workers must see those files too.
     """
     workspace, fixed = workspace or Workspace(), fixed or Fixed()
-    folder, shares = (
-        made_folder(name, workspace),
-        parse_shares(splits) if splits else DEFAULT_SHARES,
-    )
+    folder = made_folder(name, workspace)
+    shares = parse_shares(splits) if splits else DEFAULT_SHARES
     if recipe not in RECIPES:
         raise UnglassError(f"There is no recipe {recipe!r}. Choose {' or '.join(RECIPES)}.")
     behind = None if depth is None else parse_depth(depth)

@@ -74,6 +74,7 @@ def test_the_owner_s_words_are_kept_and_users_text_stays_text(workspace):
         ("format_version: 1", "format_version: 2", "format version 2"),
         ("format_version: 1", "format_version: .inf", "YAML header"),
         ("- default/", "- ../", "which no build writes"),
+        ("- split: ", "- split: ../", "which no build writes"),
         ("tags:", "tags: [", "YAML header"),
     ],
 )

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from PIL.ExifTags import Base
 
 from kit import DATA, capture, encode, moved, needs_data, photo, run, triplet
 from unglass.core.colour import DISPLAY_P3
@@ -193,7 +195,8 @@ def test_words_that_name_nothing_or_two_things(workspace, tmp_path, monkeypatch)
         build_dataset("set", [workspace.dataset("set")], workspace=workspace)
 
 
-def test_a_zip_that_unpacks_to_too_much_is_not_unpacked(tmp_path):
+def test_a_file_of_over_1_gb_in_a_zip_is_not_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setattr("unglass.dataset.tree.MAX_GROWTH", 10**10)
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("../blended/1.png", b"x")
         archive.filelist[0].file_size = 2 * 10**9
@@ -309,6 +312,21 @@ def test_the_real_sets_go_in_and_out_and_in_again(workspace, tmp_path, name, spl
         for role, original in sample.photos().items():
             assert (copy.pictures[role].open().pixels() == original.pixels()).all()
     assert not again
+
+
+def test_a_mask_is_stripped_and_a_changed_one_is_packed_again(workspace, tmp_path):
+    exif = Image.Exif()
+    exif[Base.Artist] = "SECRET"
+    root = make(pairs(tmp_path / "set", 1), {"glass.json": b'{"0": {"yaw_deg": -30}}'})
+    for level in (0, 255):
+        mask = encode(np.full((240, 320), level, np.uint8), "PNG", exif=exif)
+        build_dataset("a", [make(root, {"glass_mask/0.png": mask})], workspace=workspace)
+        stored = resolve("a", workspace=workspace).samples[0].mask.open()
+        assert (stored.pixels() == level).all()
+        assert b"SECRET" in mask
+        assert b"SECRET" not in stored.data
+    export_dataset("a", "nrd", tmp_path / "out", workspace=workspace)
+    assert ",-30.0," in (tmp_path / "out/unglass.csv").read_text("utf-8")  # a number, not a formula
 
 
 def test_no_local_name_reaches_an_id(tmp_path, monkeypatch):

@@ -275,6 +275,21 @@ def test_a_killed_run_goes_on(workspace, photos):
     assert not list(workspace.dataset("b").rglob("*.partial"))
 
 
+def test_a_killed_copy_of_an_archive_is_cleared_away(workspace, tmp_path):
+    lay(workspace.cache / "photos", {".0.tar.0.partial": b"half"})
+    Blends(tar(tmp_path / "a.tgz", FILES, "w:gz"), workspace=workspace)
+    assert not list(workspace.cache.rglob("*.partial"))
+
+
+def test_a_build_that_takes_the_name_meanwhile_is_kept(workspace, photos, monkeypatch):
+    capture(workspace, triplet(0))
+    monkeypatch.setattr(
+        "unglass.synth.blend.require_cluster", lambda _: build_dataset("b", workspace=workspace)
+    )
+    with pytest.raises(UnglassError, match="Choose another name"):
+        synth_blend("b", photos, size=16, workspace=workspace)
+
+
 def test_it_can_be_pushed_and_exported(workspace, photos, hub, tmp_path):
     synth_blend("b", photos, count=10, size=32, workspace=workspace)
     push_dataset("b", workspace=workspace)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from kit import encode, exposed, light, run, scene
+from kit import capture, encode, exposed, light, run, scene
 from unglass.core.errors import UnglassError
 from unglass.synth.calibrate import calibrate
 from unglass.synth.recipes.mix import read_mix
@@ -83,3 +83,6 @@ def test_it_refuses_too_few_pairs_and_another_s_file(workspace, tmp_path):
         with pytest.raises(UnglassError, match=cause):
             calibrate(data, tmp_path / name, workspace=workspace)
     assert (tmp_path / "mine.toml").read_text() == "[linear]"
+    capture(workspace, [scene(0)])  # An unfinished triplet is no sample.
+    with pytest.raises(UnglassError, match="0 flat pairs"):
+        calibrate(workspace.captures, tmp_path / "a.toml", workspace=workspace)
