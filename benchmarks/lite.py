@@ -8,12 +8,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from unglass.core.image import Photo, encode_jpeg, read_image
 from unglass.core.metrics import psnr
 from unglass.dataset.workspace import Workspace
 from unglass.models.load import load_model
+from unglass.models.removal.original import Original
 from unglass.models.removal.remove import remove
 from unglass.synth.blends import Blends
 
@@ -86,6 +87,18 @@ def clean_photos(folder):
         )
 
 
+def panorama_guess(folder):
+    """Count what is taken for a panorama, of those without GPano and of photos cropped to 2:1."""
+    spheres = [*DATA.glob("panoramas/jpeg/*"), *DATA.glob("rooms/blended/*")]
+    photos = sorted(DATA.glob("photos/*/*"))[1::3]
+    for name, paths in {"panoramas": spheres, "cropped photos": photos}.items():
+        count = 0
+        for picture in (Image.fromarray(read_image(path, 1024)) for path in paths):
+            ImageOps.fit(picture, (picture.width, picture.width // 2)).save(folder / "a.png")
+            count += bool(Original.open(folder / "a.png", None).panorama)
+        print(f"{count} of {len(paths)} {name} are taken for panoramas")
+
+
 def main():
     for label, size in SIZES.items():
         with tempfile.TemporaryDirectory() as folder:
@@ -93,3 +106,4 @@ def main():
     against_distill()
     with tempfile.TemporaryDirectory() as folder:
         clean_photos(Path(folder))
+        panorama_guess(Path(folder))

@@ -83,9 +83,9 @@ def make_folder(folder: Path) -> None:
         _sync(path.parent)
 
 
-def sweep_partials(folder: Path) -> None:
+def sweep_partials(folder: Path, *, deep: bool = True) -> None:
     """Remove what killed writers left below `folder`. Hold the lock that its writers take."""
-    for partial in folder.rglob(f".*{_PARTIAL}"):
+    for partial in (folder.rglob if deep else folder.glob)(f".*{_PARTIAL}"):
         partial.unlink()
 
 

@@ -109,11 +109,8 @@ def read_panorama(photo: Photo, max_size: int | None = None) -> Panorama:
     return Panorama.of_light(light if light.ndim == 3 else np.dstack([light] * 3), placement)
 
 
-def locate(photo: Photo, max_size: int | None = None, *, expected: bool = True) -> Placement:
-    """Return where a picture lies on the sphere, or raise `NoPanoramaError`.
-
-    Where a panorama is `expected`, one that is badly stitched passes too.
-    """
+def locate(photo: Photo, max_size: int | None = None) -> Placement:
+    """Return where a picture lies on the sphere, or raise `NoPanoramaError`."""
     size = stated_size(photo)
     stated = _stated_placement(photo)
     if stated and same_shape(size, stated.size):
@@ -123,7 +120,7 @@ def locate(photo: Photo, max_size: int | None = None, *, expected: bool = True) 
             f"{photo.name} is {size[0]}×{size[1]}, but its GPano describes a picture of "
             f"{stated.size[0]}×{stated.size[1]}, so it was cropped since. Use the original."
         )
-    elif same_shape(size, (2, 1)) and not _is_wide_photo(photo, expected):
+    elif same_shape(size, (2, 1)) and not _is_wide_photo(photo):
         placement = Placement(size, size)
     else:
         raise NoPanoramaError(
@@ -160,9 +157,9 @@ def _stated_placement(photo: Photo) -> Placement | None:
     return None
 
 
-def _is_wide_photo(photo: Photo, expected: bool) -> bool:
+def _is_wide_photo(photo: Photo) -> bool:
     """Phones also shoot at 18:9. Such a picture names a lens, and its two ends do not meet."""
-    if is_hdr(photo) or (expected and not photo.header.settings.focal_mm):
+    if is_hdr(photo) or not photo.header.settings.focal_mm:
         return False
     steps = cv2.absdiff(photo.gray, np.roll(photo.gray, 1, axis=1)).mean(axis=0)
     return bool(steps[0] > 2 * np.quantile(steps, 0.99))

@@ -45,8 +45,8 @@ def _optimiser(objective: Restoring, rate: float) -> Optimizer:
     return Muon(groups, rate)
 
 
-START = _preset("start", "large steps on small crops, from ImageNet", 14_000, 128, 24, 1e-3)
-REFINE = _preset("refine", "small steps on whole views, for a trained model", 5_000, 176, 16, 3e-4)
+START = _preset("start", "large steps on small crops, from ImageNet", 10_000, 128, 24, 1e-3)
+REFINE = _preset("refine", "small steps on whole views, for a trained model", 8_000, 176, 16, 3e-4)
 
 METHOD = Method(
     "lite",

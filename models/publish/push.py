@@ -15,6 +15,7 @@ from ...dataset.hub.remote import Remote, licence_id, no_licence
 from ...dataset.resolve import Data
 from ...dataset.workspace import Workspace
 from ..checkpoint import CONFIG_FILE, FILES, WEIGHTS_FILE, read_checkpoint, write_checkpoint
+from ..lite.model import SHIPPED
 from ..load import Word, find_checkpoint
 from ..scoring.evaluate import evaluate
 from ..scoring.results import Result
@@ -61,7 +62,7 @@ def push_model(
     folder = find_checkpoint(run, workspace)
     if isinstance(run, str) and HubId.match(run, "model") and folder != Path(run).expanduser():
         raise UnglassError(f"{run} is on the Hub already. Name a run of your own.")
-    name = folder.resolve().name
+    name = "lite" if folder == SHIPPED else folder.resolve().name
     remote = Remote.named(repo or name, "model")
     with TemporaryDirectory() as scratch:
         # A run that is still training must not change between being scored and being sent.

@@ -29,7 +29,12 @@ def clean(
         Option(metavar="0..2", help="How much to take away, where 1 is what the model finds."),
     ] = 1,
     format: Annotated[
-        str | None, Option(metavar="png|jpg", show_default="jpg for JPEG, HEIC and AVIF; else png")
+        str | None,
+        Option(
+            metavar="png|jpg",
+            help="The results' format.",
+            show_default="jpg for JPEG, HEIC and AVIF; else png",
+        ),
     ] = None,
     yaw: Annotated[
         float | None,
@@ -39,7 +44,9 @@ def clean(
         float | None, Option(metavar="DEG", help="How far up it lies.", show_default="0 with --yaw")
     ] = None,
     reflection: Annotated[bool, Option("--reflection", help="Write the reflection too.")] = False,
-    confidence: Annotated[bool, Option("--confidence", help="Write how sure it was.")] = False,
+    confidence: Annotated[
+        bool, Option("--confidence", help="Write how sure it was, or else what it changed.")
+    ] = False,
     compare: Annotated[bool, Option("--compare", help="Write before beside after.")] = False,
     workspace: WorkspaceOption = None,
     workers: Annotated[

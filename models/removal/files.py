@@ -1,4 +1,4 @@
-"""Which pictures are read, and where each result goes. Nothing of the user's is overwritten."""
+"""Which pictures are read, and where each result goes. No input is overwritten."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -38,6 +38,7 @@ def plan_tasks(
         stem = out / place.with_suffix("")
         others = {name: Path(f"{stem}.{name}.{EXTRAS[name]}") for name in extras}
         tasks.setdefault(source.resolve(), Task(source, Path(f"{stem}.{suffix}"), others))
+    inputs = {_identity(task.source) for task in tasks.values()} - {None}
     writers: dict[str, Path] = {}  # Some disks ignore letter case.
     for task in tasks.values():
         for target in (task.target, *task.extras.values()):
@@ -46,16 +47,13 @@ def plan_tasks(
                     f"{other} and {task.source} would both be written to {target}. "
                     "Rename one, or give them different --out folders."
                 )
-            if target.resolve() in tasks or not _is_free(target, task.source):
-                raise UnglassError(
-                    f"{target} is an input, or is not an earlier result for {task.source}. "
-                    "Choose another folder for --out."
-                )
+            if _identity(target) in inputs:
+                raise UnglassError(f"{target} is an input. Choose another folder for --out.")
     return list(tasks.values())
 
 
 def _pictures(path: Path, out: Path) -> Iterator[tuple[Path, PurePosixPath]]:
-    """Yield each picture with its place below `out`. A folder's own results are passed over."""
+    """Yield each picture with its place below `out`. A folder's earlier results are left out."""
     if not path.exists():
         raise UnglassError(f"There is no file or folder {path}. Check the path.")
     if not path.is_dir():
@@ -68,11 +66,16 @@ def _pictures(path: Path, out: Path) -> Iterator[tuple[Path, PurePosixPath]]:
         for place, file in files.items()
         if place.suffix.lower() in PHOTO_SUFFIXES | HDR_SUFFIXES
         and results not in file.resolve().parents
+        and not is_result(file)
     ]
     if not found:
-        raise UnglassError(f"{path} holds no pictures. Name a folder that does.")
+        raise UnglassError(f"{path} holds no pictures, or only results. Name another folder.")
     yield from found
 
 
-def _is_free(target: Path, source: Path) -> bool:
-    return not target.exists() or is_result(target.read_bytes(), source.read_bytes())
+def _identity(path: Path) -> tuple[int, int] | None:
+    """It is the same for each name of a file, as for IMG.JPG and IMG.jpg on a Mac."""
+    try:
+        return path.stat().st_dev, path.stat().st_ino
+    except OSError:
+        return None

@@ -1,15 +1,17 @@
 """A user's picture: opened in its own colours, and saved again with what its file said."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import cv2
 import numpy as np
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from ...core.arrays import RGB, Array, size_of
-from ...core.colour import to_gray
+from ...core.arrays import RGB, Array, Gray, size_of
+from ...core.colour import to_gray, to_srgb
 from ...core.errors import UnreadableImageError
 from ...core.files import digest
 from ...core.gpano import VIEWING, read_gpano, write_gpano
@@ -18,7 +20,11 @@ from ...core.image import Photo, encode_jpeg, encode_png
 from ...core.panorama import NoPanoramaError, Panorama, locate, read_panorama
 from ...core.strip import labelled
 
-_MAIN_TAGS = Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright
+_MARK = "unglass, from "
+_MAIN_TAGS = (
+    *(Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright, Base.ImageDescription),
+    *(Base.XResolution, Base.YResolution, Base.ResolutionUnit),
+)
 # These describe the old file, or point into it.
 _STALE_TAGS = Base.MakerNote, Base.ExifImageWidth, Base.ExifImageHeight, IFD.Interop
 _MAX_TAG_BYTES = 4000  # A JPEG has 64 kB for all of them.
@@ -33,59 +39,80 @@ class Original:
     is_gray: bool = False
 
     @classmethod
-    def open(cls, path: Path, expect_panorama: bool) -> Self:
-        """Leave RGB in its own profile, since sRGB would clip a phone's wider colours."""
+    def open(cls, path: Path, is_panorama: bool | None) -> Self:
+        """`is_panorama` settles a 2:1 picture without GPano, which its look otherwise does."""
         photo = Photo.open(path)
         if is_hdr(photo):
             panorama = read_panorama(photo)
             return cls(photo, panorama.pixels, panorama)
-        image = photo.decode()
-        is_rgb = image.mode == "RGB"
-        pixels, profile = (
-            (np.array(image), photo.header.profile) if is_rgb else (photo.pixels(), None)
-        )
-        try:
-            placement = locate(photo, expected=expect_panorama)
-        except NoPanoramaError:
-            return cls(photo, pixels, None, profile, image.mode == "L")
-        sphere = placement.place(pixels)
-        return cls(photo, sphere, Panorama(sphere, placement), profile, image.mode == "L")
+        image, profile = photo.decode(), photo.header.profile
+        # RGB stays in its own profile, since sRGB would clip a phone's wider colours.
+        if image.mode != "RGB" or (profile and profile[16:20] != b"RGB "):
+            image, profile = to_srgb(image, profile), None
+        pixels, panorama = np.asarray(image), None
+        is_gray = _is_gray(pixels[::16, ::16]) and _is_gray(pixels)
+        with suppress(NoPanoramaError):
+            placement = locate(photo)
+            is_panorama = _looks_spherical(photo.gray) if is_panorama is None else is_panorama
+            if is_panorama or read_gpano(photo.data):
+                panorama = Panorama(pixels := placement.place(pixels), placement)
+        return cls(photo, pixels, panorama, profile, is_gray)
 
     def is_stored_as(self, path: Path) -> bool:
         kind = "JPEG" if path.suffix == ".jpg" else "PNG"
         return not is_hdr(self.photo) and self.photo.header.format == kind
 
-    def encode(self, image: Array, path: Path) -> bytes:
+    def encode(self, image: Array, path: Path, *, with_tags: bool) -> bytes:
         """Return the file for `path`. A picture as large as `pixels` stands where those did."""
-        xmp = None
+        xmp, profile = None, self.profile if image.ndim == 3 else None
         if self.panorama and size_of(image) == size_of(self.pixels):
             image, kept = self.panorama.placement.crop(image), read_gpano(self.photo.data, VIEWING)
             xmp = write_gpano(kept | self.panorama.placement.gpano)
-        image = to_gray(image) if self.is_gray and image.ndim == 3 else image
+        if self.is_gray and image.ndim == 3:  # An RGB profile needs three channels.
+            image = np.dstack([to_gray(image)] * 3) if profile else to_gray(image)
         data = encode_jpeg(Image.fromarray(image)) if path.suffix == ".jpg" else encode_png(image)
-        return labelled(data, self._exif(), self.profile if image.ndim == 3 else None, xmp)
+        exif = self._tags() if with_tags else Image.Exif()
+        exif[Base.Software] = self._mark(data)
+        return labelled(data, exif.tobytes(), profile, xmp)
 
-    def _exif(self) -> bytes:
+    def has_made(self, data: bytes) -> bool:
+        """Tell whether a file came from `encode`, and has not been edited since."""
+        try:
+            return Photo("", data).exif.get(Base.Software) == self._mark(data)
+        except UnreadableImageError:
+            return False
+
+    def _mark(self, result: bytes) -> str:
+        """A file's last bytes change with its pixels, and not with the tags that precede them."""
+        return f"{_MARK}{self.photo.digest[:16]} as {digest(result[-32:])[:8]}"
+
+    def _tags(self) -> Image.Exif:
         """Keep the camera, the time and the place. The pixels are upright now."""
         try:
             exif = _kept(self.photo.exif)
             exif.tobytes()
         except Exception:  # Pillow has no one error for a tag that it cannot read or write.
-            exif = Image.Exif()
-        exif[Base.Software] = _mark(self.photo.data)
-        return exif.tobytes()
+            return Image.Exif()
+        return exif
 
 
-def is_result(data: bytes, source: bytes) -> bool:
-    """Tell whether a file is `source`, or was made of it by `Original.encode`."""
-    try:
-        return data == source or Photo("", data).exif.get(Base.Software) == _mark(source)
-    except UnreadableImageError:
-        return False
+def is_result(path: Path) -> bool:
+    """Tell whether `Original.encode` made a file, of whatever picture."""
+    with suppress(OSError), path.open("rb") as file:
+        return _MARK.encode() in file.read(2**16)
+    return False
 
 
-def _mark(source: bytes) -> str:
-    return f"unglass, from {digest(source)[:16]}"
+def _is_gray(pixels: RGB) -> bool:
+    return bool((pixels[..., 1:] == pixels[..., :1]).all())
+
+
+def _looks_spherical(gray: Gray) -> bool:
+    """A sphere's two ends meet, and its first and last rows each show little more than a point."""
+    steps = cv2.absdiff(gray, np.roll(gray, 1, axis=1)).mean(axis=0)
+    top, middle, bottom = gray[[0, len(gray) // 2, -1]].std(axis=1)
+    beside = np.roll(steps, 4)[:9].mean()
+    return bool(steps[0] < 3 * (beside + 0.5) and max(top, bottom) < 0.8 * (middle + 1))
 
 
 def _kept(old: Image.Exif) -> Image.Exif:

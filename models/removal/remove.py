@@ -1,7 +1,9 @@
 """`models remove`: each picture comes back as large as it was, without its reflection."""
 
+import errno
 import os
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -9,10 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...core.arrays import RGB, Array, size_of
-from ...core.errors import UnglassError
-from ...core.files import write_bytes
-from ...core.image import fit, resize
+from ...core.arrays import RGB, size_of
+from ...core.errors import UnglassError, explain
+from ...core.files import exclusive, sweep_partials, write_bytes
 from ...core.parallel import parallel_map
 from ...core.sphere import view
 from ...core.words import several
@@ -22,11 +23,12 @@ from ..model import Model, Pose, Prediction, SphereModel, Stopped
 from ..outputs import PREFIX
 from ..sweep.search import find_pose
 from ..views import pasted
+from .extras import DRAWINGS
 from .files import Task, plan_tasks
 from .original import Original
 
 MAX_STRENGTH = 2
-_COMPARE_PX = 1024
+_LOCK = ".unglass.lock"
 _CODEC_WORKERS = 1  # Each takes about as long as `lite`, so more would hold pictures in vain.
 
 
@@ -81,7 +83,7 @@ def remove(
     if not 0 <= strength <= MAX_STRENGTH:
         raise UnglassError(f"The strength goes from 0 to {MAX_STRENGTH}, where 1 is the model's.")
     named = [Path(path).expanduser() for path in several(paths)]
-    tasks = plan_tasks(named, Path(out).expanduser(), format, extras)
+    tasks = plan_tasks(named, out := Path(out).expanduser(), format, extras)
     if str(model).startswith(PREFIX):
         raise UnglassError(f"{model} holds results, which only `models eval` takes. Name a model.")
     chosen = load_model(model, workspace) if isinstance(model, str | os.PathLike) else model
@@ -95,27 +97,45 @@ def remove(
             return replace(job, prediction=_predict(own, job.original, pose), model=own.name)
         except Stopped as stop:
             if size_of(stop.prediction.transmission) == size_of(job.original.pixels):
-                _write(strength, replace(job, prediction=stop.prediction))
+                _finish(strength, replace(job, prediction=stop.prediction))
             raise
         except UnglassError as error:
             return _Job(job.task, error=str(error))
 
     # Other threads decode and encode. The model stays in this one, where Ctrl-C reaches it.
     workers = workers or _CODEC_WORKERS
-    read = partial(_read, bool(pose) or isinstance(chosen, SphereModel))
-    jobs = map(cleaned, parallel_map(read, tasks, workers))
+    is_panorama = True if pose else None if chosen is None else isinstance(chosen, SphereModel)
+    jobs = map(cleaned, parallel_map(partial(_read, is_panorama), tasks, workers))
+    finished = parallel_map(partial(_finish, strength), jobs, workers, "Removing", len(tasks))
     removals = []
-    for removal in parallel_map(partial(_write, strength), jobs, workers, "Removing", len(tasks)):
-        removals.append(removal)
-        report(removal)
+    with (
+        exclusive(out / _LOCK, f"Another run is writing to {out}. Wait for it."),
+        closing(finished),
+    ):
+        for folder in {task.target.parent for task in tasks}:
+            sweep_partials(folder, deep=False)  # A workspace that is in use may lie below.
+        for removal in finished:
+            removals.append(removal)
+            report(removal)
     return removals
 
 
-def _read(expect_panorama: bool, task: Task) -> _Job:
+def _read(is_panorama: bool | None, task: Task) -> _Job:
     try:
-        return _Job(task, Original.open(task.source, expect_panorama))
-    except UnglassError as error:
-        return _Job(task, error=str(error))
+        original = Original.open(task.source, is_panorama)
+        for path in (task.target, *task.extras.values()):  # before a slow model starts on it
+            _require_free(path, original, original.photo.data)
+        return _Job(task, original)
+    except (UnglassError, OSError) as error:
+        return _Job(task, error=explain(error))
+
+
+def _require_free(path: Path, original: Original, harmless: bytes) -> None:
+    if path.exists() and (old := path.read_bytes()) != harmless and not original.has_made(old):
+        raise UnglassError(
+            f"{path} is in the way: it is no earlier result for this picture, or has been edited. "
+            "Move it, or choose another folder for --out."
+        )
 
 
 def _predict(model: Model, original: Original, pose: Pose | None) -> Prediction:
@@ -133,52 +153,47 @@ def _predict(model: Model, original: Original, pose: Pose | None) -> Prediction:
     return Prediction(pasted(original.pixels, pose, before, after), pose=pose)
 
 
-def _write(strength: float, job: _Job) -> Removal:
-    task, original, prediction = job.task, job.original, job.prediction
-    if not (original and prediction):
-        is_named = str(task.source) in str(job.error)
-        return Removal(task.source, error=job.error if is_named else f"{task.source}: {job.error}")
+def _finish(strength: float, job: _Job) -> Removal:
+    source, cause = job.task.source, job.error
+    if job.original and job.prediction:
+        try:
+            scaled = _scaled(job.original.pixels, job.prediction, strength)
+            return _write(job.task, job.original, scaled, job.model)
+        except (UnglassError, OSError) as error:
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                raise  # The others would fare no better.
+            cause = explain(error)
+    return Removal(source, error=cause if str(source) in str(cause) else f"{source}: {cause}")
+
+
+def _scaled(before: RGB, prediction: Prediction, strength: float) -> Prediction:
+    if strength == 1:
+        return prediction
+    after = cv2.addWeighted(prediction.transmission, strength, before, 1 - strength, 0)
+    return replace(prediction, transmission=after)
+
+
+def _write(task: Task, original: Original, prediction: Prediction, model: str) -> Removal:
     before, after = original.pixels, prediction.transmission
-    if strength != 1:
-        after = cv2.addWeighted(after, strength, before, 1 - strength, 0)
-        prediction = replace(prediction, transmission=after)
     changed = not np.array_equal(before, after)
-    # To encode a JPEG again would change it after all.
-    as_it_was = not changed and original.is_stored_as(task.target)
-    write_bytes(
-        task.target, original.photo.data if as_it_was else original.encode(after, task.target)
-    )
-    for name, path in task.extras.items():
-        write_bytes(path, original.encode(_EXTRAS[name](before, prediction), path))
+    if changed or not original.is_stored_as(task.target):
+        data = original.encode(after, task.target, with_tags=True)
+    else:
+        data = original.photo.data  # To encode a JPEG again would change it after all.
+    _require_free(task.target, original, data)  # A copy of the input may be somebody's backup.
+    write_bytes(task.target, data)
+    for name, path in task.extras.items():  # These get posted, so they do not tell the place.
+        write_bytes(
+            path, original.encode(DRAWINGS[name](before, prediction), path, with_tags=False)
+        )
     yaw, pitch = (round(angle, 2) for angle in prediction.pose) if prediction.pose else (None, None)
-    facts = job.model, bool(original.panorama), changed, yaw, pitch, tuple(task.extras.values())
-    return Removal(task.source, task.target, None, *facts)
-
-
-def _reflection(before: RGB, prediction: Prediction) -> RGB:
-    """Return the model's own layer, or else the light that was taken away."""
-    layer = prediction.reflection
-    if layer is not None and layer.dtype == np.uint8:
-        return layer
-    return cv2.subtract(before, prediction.transmission)
-
-
-def _confidence(before: RGB, prediction: Prediction) -> Array:
-    """Of a model that gives none, mark what was changed."""
-    if prediction.confidence is not None:
-        return prediction.confidence
-    changed: Array = (before != prediction.transmission).any(axis=2) * np.uint8(255)
-    return changed
-
-
-def _compare(before: RGB, prediction: Prediction) -> RGB:
-    """Put before beside after. Of a panorama, the views of its glass come below."""
-    pair = before, prediction.transmission
-    rows = [[resize(image, fit(size_of(image), _COMPARE_PX)) for image in pair]]
-    if pose := prediction.pose:
-        side = rows[0][0].shape[1]
-        rows.append([view(resize(i, fit(size_of(i), 4 * side)), *pose, size=side) for i in pair])
-    return np.vstack([np.hstack(row) for row in rows])
-
-
-_EXTRAS = {"reflection": _reflection, "confidence": _confidence, "compare": _compare}
+    return Removal(
+        task.source,
+        task.target,
+        model=model,
+        is_panorama=bool(original.panorama),
+        changed=changed,
+        yaw_deg=yaw,
+        pitch_deg=pitch,
+        extras=tuple(task.extras.values()),
+    )

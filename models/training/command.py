@@ -145,7 +145,11 @@ def train(
         f"  doing nothing  {result.doing_nothing}",
         run.before and row("before", run.before),
         row("after" if run.before else "this model", result.validation)
-        + f", from step {result.step:,}",
+        + (
+            f", from step {result.step:,}"
+            if result.step
+            else ": no step did better, so nothing changed"
+        ),
         sheet.exists() and f"Look at some of them in {sheet}.",
         f"Score it with `models eval {run.path.name} DATA`.",
     ]

@@ -20,13 +20,14 @@ DARKER = Scripted(lambda blended, sample=None: Prediction(cv2.subtract(blended, 
 
 
 def save(path, data):
+    path.parent.mkdir(exist_ok=True)
     path.write_bytes(data)
     return path
 
 
 def test_a_phone_s_photo_comes_back_upright_with_its_colours_and_tags(tmp_path):
     exif = Image.Exif()
-    exif[Base.Model] = "Phone"
+    exif[Base.Model], exif[IFD.GPSInfo] = "Phone", {1: "N"}
     tags = {"exposure": (0.01, 2, 100), "exif": exif, "icc_profile": DISPLAY_P3}
     source = save(tmp_path / "a.JPG", encode(np.rot90(BLENDED), orientation=6, **tags))
     done = run("models", "remove", source, "--out", tmp_path / "out", "--compare", "--json")
@@ -37,7 +38,8 @@ def test_a_phone_s_photo_comes_back_upright_with_its_colours_and_tags(tmp_path):
     tags = result.getexif()
     assert (tags[Base.Model], tags.get(Base.Orientation)) == ("Phone", None)
     assert (tags.get_ifd(IFD.Exif)[Base.FNumber], result.info["icc_profile"]) == (2, DISPLAY_P3)
-    assert Image.open(picture["extras"][0]).size == (960, 360)
+    compare = Image.open(picture["extras"][0])
+    assert (compare.size, [*compare.getexif()]) == ((960, 360), [Base.Software])
 
 
 @pytest.mark.parametrize(("strength", "taken"), [(0, 0), (0.5, 10), (1, 20), (2, 40)])
@@ -57,16 +59,65 @@ def test_a_strength_out_of_range_is_refused(tmp_path, strength):
         remove(save(tmp_path / "a.jpg", encode(BLENDED)), tmp_path / "out", strength=strength)
 
 
-def test_a_grey_photo_stays_grey(tmp_path):
-    source = save(tmp_path / "a.jpg", encode(Image.fromarray(BLENDED).convert("L")))
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB"])
+def test_a_grey_photo_stays_grey(tmp_path, mode):
+    gray = Image.fromarray(BLENDED).convert("L").convert(mode)
+    source = save(tmp_path / "a.png", encode(gray, "PNG"))
     assert Image.open(remove(source, tmp_path / "out")[0].path).mode == "L"
 
 
-def test_a_photo_cropped_to_two_by_one_is_no_panorama_unless_the_user_says_so(tmp_path):
-    ramp = np.linspace(40, 200, 400).astype(np.uint8)[None, :, None].repeat(200, 0).repeat(3, 2)
-    source = save(tmp_path / "a.jpg", encode(ramp))
+@pytest.mark.parametrize("name", ["astronaut", "coffee", "chelsea", "rocket"])
+def test_a_photo_cropped_to_two_by_one_is_no_panorama_unless_the_user_says_so(tmp_path, name):
+    source = save(tmp_path / "a.jpg", encode(photograph(name, (400, 200))))
     assert remove(source, tmp_path / "out")[0].model == "lite"
-    assert remove(source, tmp_path / "out", model="sweep")[0].is_panorama
+    sphere = Scripted()
+    sphere.clean = lambda panorama, pose: DARKER.predict(panorama.pixels)
+    assert remove(source, tmp_path / "out", model=sphere)[0].is_panorama
+
+
+def test_no_input_is_overwritten_under_any_of_its_names(tmp_path):
+    jpeg, png = (save(tmp_path / f"in/a.{s}", encode(BLENDED)) for s in ("JPG", "png"))
+    (tmp_path / "in/a.jpg").hardlink_to(jpeg)  # as on a disk that ignores letter case
+    for paths, out, options, cause in [
+        ([jpeg], "in", {}, "is an input"),
+        ([jpeg, png], "out", {"format": "png"}, "would both be written"),
+        ([jpeg], "in/a.png", {}, "is a file"),
+        ([tmp_path / "absent"], "out", {}, "no file or folder"),
+        ([jpeg], "out", {"pose": (0, 100)}, "the pitch from"),
+    ]:
+        with pytest.raises(UnglassError, match=cause):
+            remove(paths, tmp_path / out, model=DARKER, **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_only_an_unedited_result_of_the_same_picture_is_replaced(tmp_path):
+    names, out = ("backup", "changed", "edited", "other", "result"), tmp_path / "out"
+    files = [save(tmp_path / f"in/{name}.jpg", encode(scene(n))) for n, name in enumerate(names)]
+    remove(files, out, model=DARKER)
+    save(out / "backup.jpg", files[0].read_bytes())
+    save(files[1], encode(BLENDED))
+    edited = Image.open(out / "edited.jpg")
+    save(out / "edited.jpg", encode(edited.rotate(3), exif=edited.getexif()))
+    save(out / "other.jpg", encode(BLENDED))
+    before = [(out / file.name).read_bytes() for file in files]
+    done = remove(files, out, model=DARKER, strength=2)
+    assert ["is in the way" in (each.error or "") for each in done] == [True] * 4 + [False]
+    after = [(out / file.name).read_bytes() for file in files]
+    assert [old == new for old, new in zip(before, after, strict=True)] == [True] * 4 + [False]
+
+
+def test_earlier_results_are_not_cleaned_again_and_leftovers_are_cleared(tmp_path):
+    save(tmp_path / "a.jpg", encode(BLENDED))
+    remove(tmp_path, tmp_path / "weak", model=DARKER, extras=["compare", "reflection"])
+    leftover = save(tmp_path / "strong/.a.jpg.0123abcd.partial", b"")
+    assert len(remove(tmp_path, tmp_path / "strong", model=DARKER)) == 1
+    assert not leftover.exists()
+
+
+def test_two_runs_do_not_write_to_one_folder(tmp_path):
+    source, out = save(tmp_path / "a.jpg", encode(BLENDED)), tmp_path / "out"
+    with pytest.raises(UnglassError, match="Another run is writing"):
+        remove(source, out, model=DARKER, report=lambda _: remove(source, out, model=DARKER))
 
 
 def test_a_batch_keeps_its_order_whatever_fails(tmp_path):
@@ -77,16 +128,17 @@ def test_a_batch_keeps_its_order_whatever_fails(tmp_path):
 
     files = [save(tmp_path / f"{n}.png", encode(scene(n)[: 20 + n], "PNG")) for n in range(8)]
     files[5].write_bytes(b"")
+    (tmp_path / "out/6.png").mkdir(parents=True)
     done = remove(files, tmp_path / "out", model=Scripted(predict), workers=3)
     assert [each.source for each in done] == files
     assert done[2].error == f"{files[2]}: It is too odd."
-    assert [len(read_image(d.path)) for d in done if not d.error] == [20, 21, 23, 24, 26, 27]
+    assert [len(read_image(d.path)) for d in done if not d.error] == [20, 21, 23, 24, 27]
 
 
 @needs_data
 def test_files_as_people_save_them_keep_their_size_and_look(tmp_path):
     for number, file in enumerate((DATA / "ordinary-files").glob("[!S]*")):
-        [done] = remove(file, tmp_path / str(number), strength=0.01)
+        [done] = remove(file, tmp_path / str(number), model=DARKER, strength=0.05)
         before, after = Photo.open(file), Photo.open(done.path)
-        assert after.header.size == before.header.size, file
+        assert (done.changed, after.header.size) == (True, before.header.size), file
         assert psnr(after.pixels(400), before.pixels(400)) > 36, file

@@ -145,28 +145,6 @@ def test_a_batch_mirrors_folders_and_survives_a_bad_file(tmp_path):
         assert (read_image(colour.path) == Dimmer().predict(scene(1)).transmission).all()
 
 
-def test_nothing_of_the_user_s_is_overwritten(tmp_path):
-    jpeg, png = (
-        save(tmp_path / f"in/a.{s}", encode(SPHERE, f))
-        for s, f in [("jpg", "JPEG"), ("png", "PNG")]
-    )
-    save(tmp_path / "other/a.jpg", encode(scene(2)))
-    remove(tmp_path / "other", tmp_path / "done", model=Dimmer())
-    for paths, out, options, cause in [
-        ([jpeg], "done", {}, "not an earlier result"),
-        ([jpeg], "in", {}, "is an input"),
-        ([jpeg], "in", {"format": "png"}, "not an earlier result"),
-        ([jpeg], "other", {}, "not an earlier result"),
-        ([jpeg, png], "out", {"format": "png"}, "would both be written"),
-        ([jpeg], "in/a.png", {}, "is a file"),
-        ([tmp_path / "absent"], "out", {}, "no file or folder"),
-        ([jpeg], "out", {"pose": (0, 100)}, "the pitch from"),
-    ]:
-        with pytest.raises(UnglassError, match=cause):
-            remove(paths, tmp_path / out, model=Dimmer(), **options)
-    assert not (tmp_path / "out").exists()
-
-
 def test_a_stopped_method_s_result_so_far_is_written(tmp_path):
     source = save(tmp_path / "a.png", encode(SPHERE, "PNG"))
     with pytest.raises(Stopped):
