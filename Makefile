@@ -16,7 +16,7 @@ demo: .venv/installed
 	$(BIN)/synth blend --name blends --workspace $(DEMO)
 	$(BIN)/synth 360 --name rooms --count 3 --splits test --workspace $(DEMO)
 	$(BIN)/models train distill blends --steps 200 --name demo-net --workspace $(DEMO)
-	$(BIN)/models eval demo-net,sweep rooms --metrics psnr,ssim --html $(DEMO)/scores.html \
+	$(BIN)/models eval demo-net,lite,sweep rooms --metrics psnr,ssim --html $(DEMO)/scores.html \
 		--workspace $(DEMO)
 	@printf '%s\n' "" \
 		"Shot 12 simulated triplets into $(DEMO)/captures; two failed a check and were retaken." \

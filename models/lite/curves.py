@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 Values = TypeVar("Values", Array, "Tensor")
 
-STRIDE_PX = 16  # A view's sides are multiples of this.
+CELL_PX = 16  # The network takes whole cells.
+STRIDE_PX = 2 * CELL_PX  # A view's sides are multiples of this, since it is halved too.
 _MAX_STRETCH = 3  # A view's side is at most so many times a square view's.
 _BAND_PX = 32_000  # So many pixels, and their curves, stay in a core's cache.
 

@@ -19,7 +19,7 @@ def _preset(
     return Preset(
         name,
         about,
-        network=msgspec.to_builtins(Shape(view_px=208)),
+        network=msgspec.to_builtins(Shape(view_px=320)),
         schedule=Schedule(
             crop_px=crop_px,
             picture_px=(192, 384),
@@ -46,7 +46,7 @@ def _optimiser(objective: Restoring, rate: float) -> Optimizer:
 
 
 START = _preset("start", "large steps on small crops, from ImageNet", 10_000, 128, 24, 1e-3)
-REFINE = _preset("refine", "small steps on whole views, for a trained model", 8_000, 176, 16, 3e-4)
+REFINE = _preset("refine", "small steps on whole views, for a trained model", 6_000, 176, 16, 3e-4)
 
 METHOD = Method(
     "lite",

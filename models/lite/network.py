@@ -11,6 +11,7 @@ from .curves import curved, view_of
 _MEAN, _SPREAD = 0.45, 0.225  # of ImageNet's pixels
 _CURVES = 6  # a gain and a veil for each colour
 _LEVELS = 9  # each colour's mean, greatest and least
+_BOLDNESS = 1.12  # A mean of guesses that differ is weaker than they are.
 _REACH = 0.25  # of a curve, for each unit that the network gives
 
 
@@ -40,12 +41,14 @@ class Network(nn.Module):
         return corrected(blended, self.judge(views.permute(0, 3, 1, 2))), None
 
     def judge(self, view: Tensor) -> Tensor:
-        """Return the mean of the curves of a view and of its mirror image."""
-        own, mirrored = self.curves(torch.cat([view, view.flip(3)])).chunk(2)
-        return (own + mirrored.flip(3)) / 2
+        """Return the mean of the curves of a view and its mirror image, at two sizes."""
+        both = torch.cat([view, view.flip(3)])
+        small = self.curves(functional.avg_pool2d(both, 2))
+        own, mirrored = (self.curves(both) + _enlarged(small)).chunk(2)
+        return (own + mirrored.flip(3)) * (_BOLDNESS / 4)
 
     def curves(self, view: Tensor) -> Tensor:
-        """Return gains and veils at half the view's size."""
+        """Return gains and veils at half the size of a view of whole cells."""
         view = (view - _MEAN) / _SPREAD
         blocks = functional.pixel_unshuffle(view, 2).contiguous(memory_format=torch.channels_last)
         quarter, eighth, sixteenth = self.backbone(blocks)
@@ -63,7 +66,7 @@ class Network(nn.Module):
         features = self.quarter(_joined(_doubled(features), quarter, levels[1]))
         coarse = (self.coarse(features).float() + even).contiguous()
         fine: Tensor = self.fine(_doubled(self.hint(features)) + self.detail(blocks))
-        return _REACH * (functional.interpolate(coarse, scale_factor=2, mode="bilinear") + fine)
+        return _REACH * (_enlarged(coarse) + fine)
 
 
 def corrected(pictures: Tensor, curves: Tensor) -> Tensor:
@@ -95,6 +98,11 @@ def _joined(first: Tensor, *others: Tensor) -> Tensor:
 def _doubled(features: Tensor) -> Tensor:
     doubled: Tensor = functional.interpolate(features, scale_factor=2)
     return doubled
+
+
+def _enlarged(curves: Tensor) -> Tensor:
+    enlarged: Tensor = functional.interpolate(curves, scale_factor=2, mode="bilinear")
+    return enlarged
 
 
 def _conv(before: int, width: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from .curves import STRIDE_PX
+from .curves import CELL_PX
 from .network import Network, corrected
 
 _MOVED, _WEAKENED, _CLEAN, _RECOLOURED, _TURNED = 0.6, 0.12, 0.04, 0.25, 0.25  # shares of pairs
@@ -16,7 +16,7 @@ class Restoring(nn.Module):
         self.network = network
 
     def forward(self, blended: Tensor, transmission: Tensor) -> dict[str, Tensor]:
-        side = blended.shape[2] // STRIDE_PX * STRIDE_PX
+        side = blended.shape[2] // CELL_PX * CELL_PX
         with torch.autocast(blended.device.type, enabled=False):
             views = (crops[..., :side, :side].contiguous() for crops in (blended, transmission))
             blended, transmission = varied(*views)

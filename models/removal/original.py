@@ -43,8 +43,8 @@ class Original:
         """`is_panorama` settles a 2:1 picture without GPano, which its look otherwise does."""
         photo = Photo.open(path)
         if is_hdr(photo):
-            panorama = read_panorama(photo)
-            return cls(photo, panorama.pixels, panorama)
+            sphere = read_panorama(photo)
+            return cls(photo, sphere.pixels, sphere)
         image, profile = photo.decode(), photo.header.profile
         # RGB stays in its own profile, since sRGB would clip a phone's wider colours.
         if image.mode != "RGB" or (profile and profile[16:20] != b"RGB "):

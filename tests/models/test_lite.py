@@ -127,11 +127,11 @@ def test_a_veil_comes_off_the_shadows_and_an_edge_stays_sharp():
 
 
 def test_a_view_has_about_the_same_area_whatever_the_picture():
-    assert view_of(np.zeros((3024, 4032), np.uint8), 208).shape == (176, 240)
+    assert view_of(np.zeros((3024, 4032), np.uint8), 320).shape == (288, 384)
     for size in np.exp(np.random.default_rng(0).uniform(0, 8, (50, 2))).astype(int):
-        height, width = view_of(np.zeros(size, np.uint8), 208).shape
-        assert width % 16 == height % 16 == 0
-        assert width * height == pytest.approx(208**2, rel=0.15)
+        height, width = view_of(np.zeros(size, np.uint8), 320).shape
+        assert width % 32 == height % 32 == 0
+        assert width * height == pytest.approx(320**2, rel=0.2)
 
 
 def test_the_folded_backbone_is_resnet_18(online):
