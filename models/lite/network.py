@@ -36,9 +36,9 @@ class Network(nn.Module):
 
     def forward(self, blended: Tensor) -> tuple[Tensor, None]:
         """Do what `Lite.predict` does, for the trainer's validation."""
-        pictures = blended.permute(0, 2, 3, 1).cpu().numpy()
+        pictures = (255 * blended).round().byte().permute(0, 2, 3, 1).cpu().numpy()
         views = blended.new_tensor(np.stack([view_of(each, self.view_px) for each in pictures]))
-        return corrected(blended, self.judge(views.permute(0, 3, 1, 2))), None
+        return corrected(blended, self.judge(views.permute(0, 3, 1, 2) / 255)), None
 
     def judge(self, view: Tensor) -> Tensor:
         """Return the mean of the curves of a view and its mirror image, at two sizes."""

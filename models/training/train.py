@@ -20,7 +20,7 @@ from ..checkpoint import FILES, Config, Plan, Scores
 from ..load import Word, find_checkpoint
 from ..methods import Method, Preset, find_method
 from ..seen import Seen
-from ..trained import NotFiniteError, Trained, load_network, load_trained
+from ..trained import NotFiniteError, Trained, load_network
 from . import plan as planning
 from .comparison import COMPARISON_FILE, draw_comparison
 from .data import TrainingData
@@ -160,8 +160,8 @@ def train(
             ) from None
         if machine.is_main and not method.copies_input:
             stages = {"before": origin, "after": folder} if origin else {"result": folder}
-            models = {name: load_trained(place, name) for name, place in stages.items()}
-            write_bytes(folder / COMPARISON_FILE, draw_comparison(crops.validation, models))
+            sheet = draw_comparison(crops.validation, model, stages)
+            write_bytes(folder / COMPARISON_FILE, sheet)
     before = record.validations[0].scores if start else None
     setting = machine.device.type, machine.precision, machine.is_main
     return Run(folder, result, before, record.seconds, *setting)

@@ -15,6 +15,7 @@ from playwright.sync_api import sync_playwright
 
 from kit import difference, run, triplet
 from standins.methods import SIZE, Scripted, lay_out
+from unglass.models.lite.model import SHIPPED
 from unglass.models.model import Prediction
 from unglass.models.scoring.evaluate import evaluate
 from unglass.models.scoring.formats import to_csv, to_latex, to_markdown, to_text
@@ -136,9 +137,8 @@ def test_the_command_writes_every_format_without_torch(folder):
     "words", ["eval input set --metrics lpips", "eval run set", "train distill set"]
 )
 def test_what_needs_torch_says_what_to_install(folder, words):
-    (folder / "run").mkdir(exist_ok=True)
-    for name in ("config.json", "model.safetensors"):
-        (folder / "run" / name).touch()
+    config = shutil.copytree(SHIPPED, folder / "run", dirs_exist_ok=True) / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"method": "distill"}))
     done = without_torch(folder, *words.split())
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.endswith("pip install '.[models]'\n")

@@ -230,7 +230,7 @@ def test_two_processes_under_torchrun_go_on_as_one_would(pairs, workspace):
 
 def test_a_run_holds_no_pickle_and_publishes_no_local_path(pairs, unbroken):
     names = {path.name for path in unbroken.path.iterdir()}
-    assert names == {*FILES, STATE_FILE, "tensorboard"}
+    assert names == {*FILES, STATE_FILE, "tensorboard", "validation.jpg"}
     for name in FILES:
         assert pairs.parent.name.encode() not in (unbroken.path / name).read_bytes()
     assert len(Seen.read(unbroken.path).codes) == 6
