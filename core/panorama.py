@@ -7,7 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from .arrays import RGB, Array, Size
+from .arrays import RGB, Array, Gray, Size
 from .errors import UnglassError
 from .gpano import read_gpano
 from .hdr import exposure_for, is_hdr, read_hdr, stated_size, tone_mapped
@@ -137,6 +137,14 @@ def locate(photo: Photo, max_size: int | None = None) -> Placement:
     return placement
 
 
+def looks_spherical(gray: Gray) -> bool:
+    """A sphere's two ends meet, and its first and last rows each show little more than a point."""
+    steps = _column_steps(gray)
+    top, middle, bottom = gray[[0, len(gray) // 2, -1]].std(axis=1)
+    beside = np.roll(steps, 4)[:9].mean()
+    return bool(steps[0] < 3 * (beside + 0.5) and max(top, bottom) < 0.8 * (middle + 1))
+
+
 def same_shape(a: Size, b: Size) -> bool:
     """Tell whether one size could be the other, resized."""
     height = a[0] * b[1] / b[0]
@@ -161,5 +169,11 @@ def _is_wide_photo(photo: Photo) -> bool:
     """Phones also shoot at 18:9. Such a picture names a lens, and its two ends do not meet."""
     if is_hdr(photo) or not photo.header.settings.focal_mm:
         return False
-    steps = cv2.absdiff(photo.gray, np.roll(photo.gray, 1, axis=1)).mean(axis=0)
+    steps = _column_steps(photo.gray)
     return bool(steps[0] > 2 * np.quantile(steps, 0.99))
+
+
+def _column_steps(gray: Gray) -> Array:
+    """Return how far each column differs from the one before. The first follows the last."""
+    steps: Array = cv2.absdiff(gray, np.roll(gray, 1, axis=1)).mean(axis=0)
+    return steps

@@ -1,5 +1,8 @@
 """The pictures that can be written beside a result."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -9,6 +12,11 @@ from ...core.sphere import view
 from ..model import Prediction
 
 _COMPARE_PX = 1024
+
+
+class Extra(NamedTuple):
+    format: str
+    draw: Callable[[RGB, Prediction], Array]
 
 
 def _reflection(before: RGB, prediction: Prediction) -> RGB:
@@ -37,4 +45,8 @@ def _compare(before: RGB, prediction: Prediction) -> RGB:
     return np.vstack([np.hstack(row) for row in rows])
 
 
-DRAWINGS = {"reflection": _reflection, "confidence": _confidence, "compare": _compare}
+EXTRAS = {
+    "reflection": Extra("png", _reflection),
+    "confidence": Extra("png", _confidence),
+    "compare": Extra("jpg", _compare),
+}

@@ -8,10 +8,10 @@ from ...core.errors import UnglassError
 from ...core.hdr import HDR_SUFFIXES
 from ...core.image import PHOTO_SUFFIXES
 from ...dataset.tree import read_tree
+from .extras import EXTRAS
 from .original import is_result
 
 FORMATS = ("png", "jpg")
-EXTRAS = {"reflection": "png", "confidence": "png", "compare": "jpg"}
 _LOSSY = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".heic", ".heif", ".hif", ".avif"}
 
 
@@ -36,7 +36,7 @@ def plan_tasks(
     for source, place in (found for path in paths for found in _pictures(path, out)):
         suffix = format or ("jpg" if source.suffix.lower() in _LOSSY else "png")
         stem = out / place.with_suffix("")
-        others = {name: Path(f"{stem}.{name}.{EXTRAS[name]}") for name in extras}
+        others = {name: Path(f"{stem}.{name}.{EXTRAS[name].format}") for name in extras}
         tasks.setdefault(source.resolve(), Task(source, Path(f"{stem}.{suffix}"), others))
     inputs = {_identity(task.source) for task in tasks.values()} - {None}
     writers: dict[str, Path] = {}  # Some disks ignore letter case.
@@ -76,6 +76,7 @@ def _pictures(path: Path, out: Path) -> Iterator[tuple[Path, PurePosixPath]]:
 def _identity(path: Path) -> tuple[int, int] | None:
     """It is the same for each name of a file, as for IMG.JPG and IMG.jpg on a Mac."""
     try:
-        return path.stat().st_dev, path.stat().st_ino
+        status = path.stat()
     except OSError:
         return None
+    return status.st_dev, status.st_ino

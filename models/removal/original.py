@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import cv2
 import numpy as np
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from ...core.arrays import RGB, Array, Gray, size_of
+from ...core.arrays import RGB, Array, size_of
 from ...core.colour import to_gray, to_srgb
 from ...core.errors import UnreadableImageError
 from ...core.files import digest
 from ...core.gpano import VIEWING, read_gpano, write_gpano
 from ...core.hdr import is_hdr
 from ...core.image import Photo, encode_jpeg, encode_png
-from ...core.panorama import NoPanoramaError, Panorama, locate, read_panorama
+from ...core.panorama import NoPanoramaError, Panorama, locate, looks_spherical, read_panorama
 from ...core.strip import labelled
 
 _MARK = "unglass, from "
@@ -53,7 +52,7 @@ class Original:
         is_gray = _is_gray(pixels[::16, ::16]) and _is_gray(pixels)
         with suppress(NoPanoramaError):
             placement = locate(photo)
-            is_panorama = _looks_spherical(photo.gray) if is_panorama is None else is_panorama
+            is_panorama = looks_spherical(photo.gray) if is_panorama is None else is_panorama
             if is_panorama or read_gpano(photo.data):
                 panorama = Panorama(pixels := placement.place(pixels), placement)
         return cls(photo, pixels, panorama, profile, is_gray)
@@ -105,14 +104,6 @@ def is_result(path: Path) -> bool:
 
 def _is_gray(pixels: RGB) -> bool:
     return bool((pixels[..., 1:] == pixels[..., :1]).all())
-
-
-def _looks_spherical(gray: Gray) -> bool:
-    """A sphere's two ends meet, and its first and last rows each show little more than a point."""
-    steps = cv2.absdiff(gray, np.roll(gray, 1, axis=1)).mean(axis=0)
-    top, middle, bottom = gray[[0, len(gray) // 2, -1]].std(axis=1)
-    beside = np.roll(steps, 4)[:9].mean()
-    return bool(steps[0] < 3 * (beside + 0.5) and max(top, bottom) < 0.8 * (middle + 1))
 
 
 def _kept(old: Image.Exif) -> Image.Exif:

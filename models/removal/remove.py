@@ -23,7 +23,7 @@ from ..model import Model, Pose, Prediction, SphereModel, Stopped
 from ..outputs import PREFIX
 from ..sweep.search import find_pose
 from ..views import pasted
-from .extras import DRAWINGS
+from .extras import EXTRAS
 from .files import Task, plan_tasks
 from .original import Original
 
@@ -104,7 +104,7 @@ def remove(
 
     # Other threads decode and encode. The model stays in this one, where Ctrl-C reaches it.
     workers = workers or _CODEC_WORKERS
-    is_panorama = True if pose else None if chosen is None else isinstance(chosen, SphereModel)
+    is_panorama = (bool(pose) or isinstance(chosen, SphereModel)) if pose or chosen else None
     jobs = map(cleaned, parallel_map(partial(_read, is_panorama), tasks, workers))
     finished = parallel_map(partial(_finish, strength), jobs, workers, "Removing", len(tasks))
     removals = []
@@ -183,9 +183,8 @@ def _write(task: Task, original: Original, prediction: Prediction, model: str) -
     _require_free(task.target, original, data)  # A copy of the input may be somebody's backup.
     write_bytes(task.target, data)
     for name, path in task.extras.items():  # These get posted, so they do not tell the place.
-        write_bytes(
-            path, original.encode(DRAWINGS[name](before, prediction), path, with_tags=False)
-        )
+        picture = EXTRAS[name].draw(before, prediction)
+        write_bytes(path, original.encode(picture, path, with_tags=False))
     yaw, pitch = (round(angle, 2) for angle in prediction.pose) if prediction.pose else (None, None)
     return Removal(
         task.source,
