@@ -8,7 +8,8 @@ import numpy as np
 from .arrays import Array, Gray
 
 _SIZE_PX = 128
-_BLOCK = 256
+_PRINT_PX = 24
+_BLOCK = 128
 _SEARCH = 0.06  # of each side; a mirror stands a little askew of the glass
 
 
@@ -67,17 +68,37 @@ def is_elsewhere(image: Gray, others: Iterable[Gray], blank: float, unrelated: f
 
 def fingerprint(image: Gray) -> Array:
     """Return a few hundred numbers that a resized or recompressed copy keeps."""
-    return cv2.resize(image, (24, 24), interpolation=cv2.INTER_AREA).ravel()
+    return cv2.resize(image, (_PRINT_PX, _PRINT_PX), interpolation=cv2.INTER_AREA).ravel()
 
 
-def nearest_earlier(fingerprints: Array) -> Iterator[tuple[int, float]]:
-    """Yield each row's nearest earlier row, and their distance over the row's contrast."""
-    rows = fingerprints.astype(np.float32) - 128
-    lengths = np.vecdot(rows, rows)
-    for start in range(0, len(rows), _BLOCK):
-        block = rows[start : start + _BLOCK]
-        distances = lengths[: start + len(block)] - 2 * block @ rows[: start + len(block)].T
-        distances[:, start:][np.triu_indices(len(block))] = np.inf
-        for index, nearest in enumerate(distances.argmin(axis=1), start):
-            gap = np.sqrt(np.mean((rows[index] - rows[nearest]) ** 2)) if index else np.inf
-            yield int(nearest), float(gap / (rows[index].std() + 1))
+def near_copies(fingerprints: bytes | bytearray, limit: float) -> list[tuple[int, int, float]]:
+    """Return (index, nearest earlier index, distance over its contrast) where under `limit`.
+
+    The fingerprints lie end to end. They are halved again and again, as in a k-d tree, by the
+    means of their ninths, which cannot differ by more than three times their distance.
+    """
+    rows = np.frombuffer(fingerprints, np.uint8).reshape(-1, _PRINT_PX**2)
+    side = _PRINT_PX // 3
+    means = rows.reshape(-1, 3, side, 3, side).mean((2, 4), np.float32).reshape(-1, 9)
+    reach = 3 * limit * np.array([row.std() + 1 for row in rows], np.float32)[:, None]
+
+    def search(these: Array, others: Array) -> Iterator[tuple[int, int, float]]:
+        low, high = (means[these] - reach[these]).min(0), (means[these] + reach[these]).max(0)
+        others = others[((means[others] >= low) & (means[others] <= high)).all(1)]
+        if len(these) <= _BLOCK:
+            yield from _nearest_earlier(rows, these, others)
+        else:
+            for half in np.array_split(these[means[these, (high - low).argmax()].argsort()], 2):
+                yield from search(half, others)
+
+    every = np.arange(len(rows))
+    return sorted(found for found in search(every, every) if found[2] < limit) if len(rows) else []
+
+
+def _nearest_earlier(rows: Array, these: Array, others: Array) -> Iterator[tuple[int, int, float]]:
+    a, b = (np.subtract(rows[chosen], 128, dtype=np.float32) for chosen in (these, others))
+    distances = np.where(others < these[:, None], np.vecdot(b, b) - 2 * a @ b.T, np.inf)
+    for index, row, nearest in zip(these.tolist(), a, distances.argmin(axis=1), strict=True):
+        if others[nearest] < index:
+            gap = np.sqrt(np.mean((row - b[nearest]) ** 2)) / (row.std() + 1)
+            yield index, int(others[nearest]), float(gap)

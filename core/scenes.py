@@ -1,7 +1,8 @@
 """Which pictures show the same scene, whatever the framing, the light and the camera."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from .arrays import RGB, Array
 from .colour import to_gray
 from .image import fit, resize
+from .piles import MAX_PILES, Piles
 
 Signature = Array  # one FEATURE for each corner found
 FEATURE = np.dtype([("xy", np.uint16, 2), ("bits", np.uint8, 32)])
@@ -21,6 +23,11 @@ _VOTE_PX = 64
 _MIN_VOTES = 1.75
 _CANDIDATES_EACH = 6
 _CHUNK = 1 << 16
+_PILE_PICTURES = 500
+_SHIFTS = 2 * _SIZE_PX // _VOTE_PX + 1  # along each axis
+# A feature among those of all pictures, and two of them: the earlier's row above the later's.
+_ROW = np.dtype([("bits", np.uint64, 4), ("xy", np.uint16, 2), ("row", "u4"), ("scene", "u4")])
+_TWINS = np.dtype([("rows", np.int64), ("shift", np.uint8)])
 
 
 def signature(image: RGB) -> Signature:
@@ -58,6 +65,7 @@ class Groups(dict[str, str]):
 
     def leader(self, member: str) -> str:
         while member in self:
+            self[member] = self.get(self[member], self[member])  # a shorter way for the next time
             member = self[member]
         return member
 
@@ -92,56 +100,82 @@ def candidate_pairs(
     """
     if len(set(scenes)) < 2:
         return []
+    numbers = {scene: number for number, scene in enumerate(scenes)}
     chosen, taken = [], Counter[int]()
-    for pair in _by_votes(signatures, np.unique(list(scenes), return_inverse=True)[1]):
+    for pair in _by_votes(signatures, np.array([numbers[scene] for scene in scenes])):
         if min(taken[pair[0]], taken[pair[1]]) < _CANDIDATES_EACH:
             chosen.append(pair)
             taken.update(pair)
     return chosen
 
 
-def _by_votes(signatures: Sequence[Signature], scene: Array) -> list[tuple[int, int]]:
-    """Return the pairs of pictures that got enough votes for one displacement, most first."""
-    lengths = [len(s) for s in signatures]
-    owner = np.repeat(np.arange(len(signatures), dtype=np.int32), lengths)
-    a, b = _twins(np.concatenate([s["bits"] for s in signatures]), scene.astype(np.int32)[owner])
-    xy = np.concatenate([s["xy"] for s in signatures])
-    # A plain corner has twins in many pictures, and says little about any of them.
-    twins = np.bincount(a, minlength=len(xy)) + np.bincount(b, minlength=len(xy))
-    shape = len(signatures), len(signatures), *[2 * _SIZE_PX // _VOTE_PX + 1] * 2
-    votes: dict[int, float] = {}
-    cuts = a.searchsorted(np.cumsum(lengths, dtype=a.dtype)[::100])  # a few pictures at a time
-    for here, there in zip(np.split(a, cuts), np.split(b, cuts), strict=True):
-        dx, dy = ((xy[here] + _SIZE_PX - xy[there]) // _VOTE_PX).T
-        ballots = np.ravel_multi_index((owner[here], owner[there], dx, dy), shape)
-        ballots, cast = np.unique(ballots, return_inverse=True)
-        tally = np.bincount(cast, weights=2 / (twins[here] + twins[there]))
-        enough = tally >= _MIN_VOTES
-        votes.update(zip(ballots[enough].tolist(), tally[enough].tolist(), strict=True))
-    ranked = np.array(sorted(votes, key=lambda ballot: -votes[ballot]), int)
-    earlier, later, *_ = (axis.tolist() for axis in np.unravel_index(ranked, shape))
-    return list(dict.fromkeys(zip(earlier, later, strict=True)))
+def _by_votes(signatures: Sequence[Signature], scene: Array) -> Iterator[tuple[int, int]]:
+    """Yield the pairs of pictures that got enough votes for one displacement, most first.
+
+    Features are piled by their bits and twins by the earlier picture, so memory holds one pile.
+    """
+    starts = np.cumsum([0, *map(len, signatures)])
+    count = min(MAX_PILES, -(-len(signatures) // _PILE_PICTURES))
+    with closing(Piles(count, _ROW)) as features, closing(Piles(count, _TWINS)) as twins:
+        for part in range(16):
+            for rows in _rows(signatures, starts, scene):
+                features.deal(rows, rows["bits"].view(np.uint16)[:, part])
+            for rows in features.take():
+                for found in _twins(rows, part):
+                    twins.deal(found, starts.searchsorted(found["rows"] >> 32, "right"))
+            # A plain corner has twins in many pictures, and says little about any of them.
+            uses = np.zeros(starts[-1], np.uint8)
+            for found in twins.take():
+                found = found.take(np.unique(found["rows"], return_index=True)[1])
+                twins.deal(found, starts.searchsorted(found["rows"] >> 32, "right"))
+                np.add.at(uses, np.concatenate(divmod(found["rows"], 1 << 32)), np.uint8(1))
+        tallies = [_tally(found, uses, starts) for found in twins.take()]
+    pairs, votes = map(np.concatenate, zip(*tallies, strict=True))
+    for pair in dict.fromkeys(pairs[np.lexsort((pairs, -votes))].tolist()):
+        yield divmod(pair, len(starts))
 
 
-def _twins(bits: Array, scene: Array) -> tuple[Array, Array]:
-    """Return near-equal rows of two scenes: neighbours when sorted by some part of their bits."""
-    words, halves = bits.view(np.uint64), bits.view(np.uint16)
-    twins = np.empty(0, "<i8")  # each the earlier row's number, above the later one's
-    for part in range(16):
-        found = [twins]
-        keys = np.empty((len(bits), 4), "<u2")  # two parts, above the row's number
-        keys.view("<u4")[:, 0] = np.arange(len(bits), dtype=np.uint32)
-        keys[:, 2], keys[:, 3] = halves[:, part - 1], halves[:, part]
-        keys.view("<u8")[:, 0].sort()
-        for start in range(0, len(bits), _CHUNK):
-            order = keys.view("<u4")[start : start + _CHUNK + 1, 0]
-            ranked = words.take(order, axis=0)
-            near = sum(np.bitwise_count(ranked[:-1] ^ ranked[1:]).T, np.uint16(0)) < _NEAR_BITS
-            low, high = np.sort([order[:-1][near], order[1:][near]], axis=0).astype(np.int64)
-            found.append((low << 32 | high)[scene[low] != scene[high]])
-        twins = np.concatenate(found)
-        del found, keys
-        twins.sort()
-        twins = twins[np.append(True, twins[1:] != twins[:-1])[: len(twins)]]
-    later, earlier = twins.view("<i4").reshape(-1, 2).T
-    return earlier, later
+def _rows(signatures: Sequence[Signature], starts: Array, scene: Array) -> Iterator[Array]:
+    """Yield the features of a few pictures at a time. `starts` has each picture's first row."""
+    for first in range(0, len(signatures), 100):
+        last = min(first + 100, len(signatures))
+        features = np.frombuffer(
+            b"".join(signatures[i].tobytes() for i in range(first, last)), FEATURE
+        )
+        rows = np.empty(len(features), _ROW)
+        rows["bits"], rows["xy"] = features["bits"].view(np.uint64), features["xy"]
+        rows["row"] = np.arange(starts[first], starts[last])
+        rows["scene"] = scene[first:last].repeat(np.diff(starts[first : last + 1]))
+        yield rows
+
+
+def _twins(rows: Array, part: int) -> Iterator[Array]:
+    """Yield near-equal rows of two scenes: neighbours when sorted by one part of their bits."""
+    halves = rows["bits"].view(np.uint16)
+    keys = np.empty((len(rows), 4), "<u2")  # two parts, above the row's place
+    keys.view("<u4")[:, 0] = np.arange(len(rows), dtype=np.uint32)
+    keys[:, 2], keys[:, 3] = halves[:, part - 1], halves[:, part]
+    keys.view("<u8")[:, 0].sort()
+    for start in range(0, len(rows), _CHUNK):
+        ranked = rows.take(keys.view("<u4")[start : start + _CHUNK + 1, 0])
+        apart = sum((np.bitwise_count(w[:-1] ^ w[1:]) for w in ranked["bits"].T), np.uint16(0))
+        near = np.flatnonzero((apart < _NEAR_BITS) & (np.diff(ranked["scene"]) != 0))
+        swap = ranked["row"][near] > ranked["row"][near + 1]
+        a, b = ranked.take(near + swap), ranked.take(near + ~swap)
+        dx, dy = ((a["xy"] + _SIZE_PX - b["xy"]) // _VOTE_PX).T
+        found = np.empty(len(near), _TWINS)
+        found["rows"], found["shift"] = (
+            a["row"].astype(np.int64) << 32 | b["row"],
+            dx * _SHIFTS + dy,
+        )
+        yield found
+
+
+def _tally(twins: Array, uses: Array, starts: Array) -> tuple[Array, Array]:
+    """Return the pairs of pictures, each as one number, and their votes where they are enough."""
+    a, b = divmod(twins["rows"], 1 << 32)
+    earlier, later = (starts.searchsorted(rows, "right") - 1 for rows in (a, b))
+    ballots = (earlier * len(starts) + later) * _SHIFTS**2 + twins["shift"]
+    ballots, cast = np.unique(ballots, return_inverse=True)
+    votes = np.bincount(cast, weights=2 / (uses[a] + uses[b]))
+    return ballots[votes >= _MIN_VOTES] // _SHIFTS**2, votes[votes >= _MIN_VOTES]

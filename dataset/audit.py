@@ -8,12 +8,10 @@ from functools import partial
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from ..core.arrays import Array
 from ..core.checks import DEFAULT_LIMITS
 from ..core.judge import Limits
-from ..core.likeness import nearest_earlier
+from ..core.likeness import near_copies
 from ..core.parallel import parallel_map
 from ..core.report import Code, Finding, Severity
 from ..core.words import Role
@@ -68,7 +66,7 @@ def audit_dataset(
     source = open_data(data, config=config, split=split, roles=roles)
     rivals = [open_data(other) for other in against]
     others = [sample for rival in rivals for sample in _as_foreign(rival)]
-    samples, fingerprints = [], []
+    samples, printed, fingerprints = [], [], bytearray()
     with closing(Signatures()) as signatures:
         examined = parallel_map(
             partial(examine, limits=limits), source.samples, workers, "Checking"
@@ -77,12 +75,13 @@ def audit_dataset(
             samples.append(replace(listed, report=item.sample.report))
             signatures.append(item.signature)
             if item.fingerprint is not None:
-                fingerprints.append((listed.id, item.fingerprint))
+                printed.append(listed.id)
+                fingerprints += item.fingerprint.tobytes()
         for signature in parallel_map(signature_of, [s.view for s in others], workers, "Comparing"):
             signatures.append(signature)
         linked = link_scenes([*samples, *others], signatures)
     samples, others = linked[: len(samples)], linked[len(samples) :]
-    findings = [*_leaks(samples, others), *_duplicates(fingerprints, limits)]
+    findings = [*_leaks(samples, others), *_duplicates(printed, fingerprints, limits)]
     findings += [_about(item) for item in source.left_out if item.reason != "discarded"]
     findings.sort(key=lambda finding: finding.severity)
     return Audit(source.name, samples, findings, {other.id: other for other in others})
@@ -94,15 +93,12 @@ def _about(item: LeftOut) -> Finding:
     return Finding(Code.MISSING_FILE, "warning", f"{item.id} is left out: {item.why}.")
 
 
-def _duplicates(fingerprints: Sequence[tuple[str, Array]], limits: Limits) -> Iterator[Finding]:
-    neighbours = nearest_earlier(np.array([row for _, row in fingerprints], ndmin=2))
-    for (id, _), (nearest, gap) in zip(fingerprints, neighbours, strict=False):
-        if gap < limits.near_copy:
-            ids = fingerprints[nearest][0], id
-            severity: Severity = "error" if gap < limits.copy else "warning"
-            what = "the same" if severity == "error" else "nearly the same"
-            message = f"{ids[1]} has {what} blended picture as {ids[0]}."
-            yield Finding(Code.DUPLICATE, severity, message, samples=ids)
+def _duplicates(ids: Sequence[str], fingerprints: bytearray, limits: Limits) -> Iterator[Finding]:
+    for later, earlier, gap in near_copies(fingerprints, limits.near_copy):
+        severity: Severity = "error" if gap < limits.copy else "warning"
+        what = "the same" if severity == "error" else "nearly the same"
+        message = f"{ids[later]} has {what} blended picture as {ids[earlier]}."
+        yield Finding(Code.DUPLICATE, severity, message, samples=(ids[earlier], ids[later]))
 
 
 def _as_foreign(source: Source) -> Iterator[Sample]:

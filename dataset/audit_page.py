@@ -18,6 +18,7 @@ from .audit import Audit
 from .info import MEASURES
 from .sample import Sample
 
+MAX_PICTURED = 2000
 _LARGE_PX, _LARGE_COUNT = 540, 300
 _SMALL_PIXELS = 80_000_000  # shared by all the other samples, so that the page stays light
 
@@ -29,7 +30,7 @@ def require_page_name(path: Path) -> None:
 
 
 def write_audit_page(audit: Audit, path: str | Path, workers: int | None = None) -> None:
-    """Write the page, worst samples first. They get the largest pictures."""
+    """Write the page, worst samples first. In a large set, only they get pictures."""
     require_page_name(Path(path))
     named = {id for f in audit.findings if f.severity == "error" for id in f.samples}
 
@@ -38,18 +39,16 @@ def write_audit_page(audit: Audit, path: str | Path, workers: int | None = None)
         return len(report.errors), sample.id in named, len(report.findings), report.shift_px or 0
 
     samples = sorted(audit.samples, key=badness, reverse=True)
-    shown = samples + [other for id, other in audit.others.items() if id in named]
-    small_px = min(_LARGE_PX, max(64, math.isqrt(_SMALL_PIXELS // max(1, len(shown)))))
+    others = [other for id, other in audit.others.items() if id in named]
+    shown = samples[:MAX_PICTURED] + others[:MAX_PICTURED]
+    small_px = min(_LARGE_PX, math.isqrt(_SMALL_PIXELS // max(1, len(shown))))
     jobs = [(s, _LARGE_PX if rank < _LARGE_COUNT else small_px) for rank, s in enumerate(shown)]
     write_page(
         Path(path),
         Path(__file__).with_name("templates") / "audit.html.jinja",
         title=f"Audit of {Path(audit.name).resolve().name}",
-        audit={
-            "samples": [_describe(sample) for sample in samples],
-            "ids": [sample.id for sample in shown],
-            "findings": msgspec.to_builtins(audit.findings),
-        },
+        samples=map(_describe, samples),
+        audit={"pictured": [s.id for s in shown], "findings": msgspec.to_builtins(audit.findings)},
         pictures=parallel_map(lambda job: _pictures(*job), jobs, workers, "Drawing"),
     )
 

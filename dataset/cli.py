@@ -242,7 +242,7 @@ def audit(
     if result.findings:
         across = [f"{f.severity}: {f.code}: {f.message}" for f in result.findings]
         lines.append(listing("Across the dataset:", across))
-    show(result.to_json(), "\n".join(lines), as_json)
+    show(result.to_json() if as_json else {}, "\n".join(lines), as_json)
     if html:  # Last, so that a page that cannot be written does not cost the result.
         write_audit_page(result, html, workers)
         say(f"Wrote {html}")

@@ -11,8 +11,8 @@ const PAGE = 36;
 const BINS = 24;
 
 const $ = (selector) => document.querySelector(selector);
-const audit = JSON.parse($("#audit").textContent);
-const position = new Map(audit.ids.map((id, index) => [id, index]));
+const audit = { ...JSON.parse($("#audit").textContent), samples: JSON.parse($("#samples").textContent) };
+const position = new Map(audit.pictured.map((id, index) => [id, index]));
 const chosen = { code: null, range: null };
 let matching = [];
 
@@ -35,6 +35,7 @@ const count = (value) => value.toLocaleString("en");
 const hasError = (findings) => findings.some((finding) => finding.severity === "error");
 
 function pictures(id) {
+  if (!position.has(id)) return [];
   const encoded = $(`#p${position.get(id)}`).textContent.split(",");
   return ["blended", "reflection", "transmission"].map((role, index) =>
     encoded[index] && make("img", { className: role, alt: role, title: id, src: `data:image/jpeg;base64,${encoded[index]}` }));
@@ -63,7 +64,7 @@ function card(sample) {
   const measures = Object.entries(MEASURES)
     .filter(([name]) => sample[name] !== null)
     .map(([name, label]) => label.replace(/(, |$)/, ` ${number(sample[name])} `).trim().replaceAll(" ", "\u00a0"));
-  return make("article", {}, stage,
+  return make("article", {}, position.has(sample.id) && stage,
     make("h2", {}, sample.id, make("span", { className: "dim" }, ` ${sample.labels}`)),
     ...sample.findings.map(note),
     make("p", { className: "dim" }, measures.join(" · ")));
@@ -134,8 +135,11 @@ function start() {
   const faulty = audit.samples.filter((sample) => hasError(sample.findings)).length;
   const leaks = audit.findings.filter((finding) => finding.code === "leakage").length;
   $("#summary").textContent = `Samples: ${count(audit.samples.length)}. With an error of their own: ${count(faulty)}. Leaked scenes: ${count(leaks)}.`;
+  const pictured = audit.samples.filter((sample) => position.has(sample.id)).length;
+  if (pictured < audit.samples.length) $("#summary").append(` Only the worst ${count(pictured)} have pictures.`);
+  const byId = new Map(audit.samples.map((sample) => [sample.id, sample]));
   for (const finding of audit.findings) {
-    for (const id of finding.samples ?? []) audit.samples[position.get(id)]?.findings.push(finding);
+    for (const id of finding.samples ?? []) byId.get(id)?.findings.push(finding);
   }
 
   const tally = new Map();

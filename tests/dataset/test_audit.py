@@ -5,9 +5,11 @@ import shutil
 import subprocess
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from kit import DATA, capture, encode, moved, needs_data, run, scene, through_glass, triplet
+from unglass.core.likeness import near_copies
 from unglass.dataset.audit import audit_dataset
 from unglass.dataset.audit_page import write_audit_page
 from unglass.dataset.build import build_dataset
@@ -63,11 +65,26 @@ def test_the_audit_finds_each_fault_and_writes_nothing(flawed, tmp_path):
     assert list(tmp_path.iterdir()) == [flawed]
 
 
-def test_a_set_that_is_linked_in_blocks_from_the_disk_has_the_same_scenes(flawed, monkeypatch):
+def test_a_set_that_is_linked_in_piles_from_the_disk_has_the_same_scenes(flawed, monkeypatch):
     whole = audit_dataset(flawed).to_json()
-    monkeypatch.setattr("unglass.dataset.scenes.BLOCK_SAMPLES", 2)
+    monkeypatch.setattr("unglass.core.scenes._PILE_PICTURES", 2)
+    monkeypatch.setattr("unglass.core.piles._HELD_BYTES", 100)
     monkeypatch.setattr("unglass.dataset.scenes._HELD_BYTES", 1)
     assert audit_dataset(flawed).to_json() == whole
+
+
+def test_near_copies_are_those_that_trying_every_pair_finds():
+    rng = np.random.default_rng(0)
+    originals = rng.integers(30, 226, (300, 3, 3)).repeat(8, 1).repeat(8, 2).reshape(-1, 576)
+    changes = rng.integers(-2, 3, (600, 1)) + rng.integers(-1, 2, (600, 576))
+    rows = originals[rng.integers(300, size=600)] + changes
+    expected = []
+    for index, row in enumerate(rows[1:], 1):
+        gaps = np.sqrt(((rows[:index] - row) ** 2).mean(axis=1)) / (row.std() + 1)
+        if gaps.min() < 0.03:
+            expected.append((index, gaps.argmin(), pytest.approx(gaps.min(), rel=1e-4)))
+    assert len(expected) > 100
+    assert near_copies(rows.astype(np.uint8).tobytes(), 0.03) == expected
 
 
 def test_a_clean_set_passes_unless_another_has_its_scene(workspace, flawed):
@@ -90,7 +107,8 @@ def test_a_clean_set_passes_unless_another_has_its_scene(workspace, flawed):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_page_in_a_browser(flawed, tmp_path):
+def test_the_page_in_a_browser(flawed, tmp_path, monkeypatch):
+    monkeypatch.setattr("unglass.dataset.audit_page.MAX_PICTURED", 5)
     write_audit_page(audit_dataset(flawed), page := tmp_path / "audit.html")
     flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-sync"
     flags += " --disable-component-update --no-proxy-server" + " --no-sandbox" * (os.geteuid() == 0)
@@ -101,6 +119,8 @@ def test_the_page_in_a_browser(flawed, tmp_path):
     assert "<title>Audit of set</title>" in dom
     assert ["misaligned" in card for card in cards] == [True, *[False] * 6]
     assert "leakage 2" in dom
+    assert "Only the worst 5 have pictures." in dom
+    assert ['class="stage"' in card for card in cards] == [*[True] * 5, False, False]
     assert sum("&lt;img src=x onerror" in card for card in cards) == 1
     assert "<img src=x" not in dom
     assert '<img src="x"' not in dom
