@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import asdict
 from PIL import Image, ImageDraw
 
@@ -20,6 +21,10 @@ from .words import Backing, Role
 FilePath = str | os.PathLike[str]
 
 DEFAULT_LIMITS = Limits()
+
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. It would otherwise map
+# the checks' arrays anew for every sample, which takes a quarter of the time.
+np.empty(16_000_000, np.uint8)
 
 
 def check_files(
@@ -38,18 +43,25 @@ def check_files(
 
 
 def check(
-    photos: Mapping[Role, Photo], backing: Backing | None = None, limits: Limits = DEFAULT_LIMITS
+    photos: Mapping[Role, Photo],
+    backing: Backing | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+    *,
+    made: bool = False,
 ) -> Report:
-    """Check the shots given. One that cannot be read is a finding like any other."""
+    """Check the shots given. One that cannot be read is a finding like any other.
+
+    Pictures that a program `made` are only measured: nothing can have moved, or be out of order.
+    """
     unreadable = tuple(_unreadable(photos))
     if unreadable or Role.BLENDED not in photos:
         return Report(unreadable)
     photos = developed_alike(photos)
-    measures = measure(photos)
+    measures = measure(photos, faults=not made)
     settings = {role: photo.header.settings for role, photo in photos.items()}
     matrix, reflection = measures.matrix, settings.get(Role.REFLECTION)
     return Report(
-        findings=tuple(Judge(measures, settings, backing, limits).findings()),
+        findings=() if made else tuple(Judge(measures, settings, backing, limits).findings()),
         shift_px=None if matrix is None else round(mean_shift_px(matrix, measures.size), 3),
         matrix=None if matrix is None else tuple(map(tuple, matrix.round(7).tolist())),
         turns=measures.turns,

@@ -3,6 +3,7 @@
 The gain comes from the contrast of the detail that I and T share, which added light leaves alone.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -24,7 +25,7 @@ class Light:
     lift_ev: float  # how much brighter I is than the gain explains; below 0, T has the reflection
     strength: float  # the reflection's share of I's light
     layer: Gray  # the reflection as it shows in I, in 8-bit levels
-    changed: Gray  # 1 where T shows something that I does not; half the size of the pictures
+    changed: Callable[[], Gray]  # 1 where T shows something that I does not, at half the size
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def measure_light(blended: RGB, transmission: RGB) -> Light | None:
         layer=cv2.subtract(
             to_gray(blended), cv2.LUT(to_gray(transmission), dimmed), dtype=cv2.CV_32F
         ),
-        changed=_changed(
+        changed=lambda: _changed(
             i, _Bands(scene, cv2.transform(t.detail, gain), cv2.transform(t.peak, gain))
         ),
     )

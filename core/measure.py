@@ -66,8 +66,11 @@ class Measures:
     motion_outlines: tuple[Outline, ...] = ()
 
 
-def measure(photos: Mapping[Role, Photo]) -> Measures:
-    """Measure readable photos, given in shooting order, of which one is `blended`."""
+def measure(photos: Mapping[Role, Photo], faults: bool = True) -> Measures:
+    """Measure readable photos, given in shooting order, of which one is `blended`.
+
+    Without `faults`, the slow measures that only tell of faults are not taken.
+    """
     measures = Measures(photos[I].header.size)
     options = {role: _possible_turns(photo, photos[I]) for role, photo in photos.items()}
     measures.other_sizes = {role: photos[role].header.size for role in photos if not options[role]}
@@ -81,7 +84,9 @@ def measure(photos: Mapping[Role, Photo]) -> Measures:
     turns = {role: (possible or [0])[0] for role, possible in options.items()}
     if T in small:
         turns[T] = _best_turn(small[T], sketch(small[I]), options[T])[0]
-    seen = _compare(measures, photos[I], photos[T], turns[T]) if T in small else None
+    seen = _compare(measures, photos[I], photos[T], turns[T], faults) if T in small else None
+    if not faults:
+        return measures
     if B in small:
         target = sketch(thumbnail(seen.layer) if seen else small[I])
         turns[B], match = _best_turn(small[B], target, options[B])
@@ -103,7 +108,9 @@ def measure(photos: Mapping[Role, Photo]) -> Measures:
     return measures
 
 
-def _compare(measures: Measures, blended: Photo, transmission: Photo, turns: int) -> _Parts | None:
+def _compare(
+    measures: Measures, blended: Photo, transmission: Photo, turns: int, faults: bool
+) -> _Parts | None:
     """Take the measures of I against T. Return I's two parts, if T can be laid over it."""
     colour, gray = (
         np.ascontiguousarray(np.rot90(image, turns))
@@ -114,15 +121,16 @@ def _compare(measures: Measures, blended: Photo, transmission: Photo, turns: int
     alignment = measure_alignment(blended.gray, gray)
     if alignment and alignment.is_precise:
         measures.matrix = rescale(alignment.matrix, size_of(gray), measures.size)
-    else:
+    elif faults:
         measures.same_scene = same_scene(signature(blended.preview), signature(colour))
     if not alignment:
         return None
-    region = shared_region(alignment.matrix, size_of(gray))
-    # Nearest, since interpolation would itself soften T.
-    moved = warp(gray, alignment.matrix, cv2.INTER_NEAREST)
-    measures.softness[T] = sharper_by(blended.gray[region], moved[region])
-    measures.softness[I] = -measures.softness[T]
+    if faults:
+        region = shared_region(alignment.matrix, size_of(gray))
+        # Nearest, since interpolation would itself soften T.
+        moved = warp(gray, alignment.matrix, cv2.INTER_NEAREST)
+        measures.softness[T] = sharper_by(blended.gray[region], moved[region])
+        measures.softness[I] = -measures.softness[T]
 
     view = _working(blended.preview)
     size, matrix = size_of(view), rescale(alignment.matrix, size_of(gray), size_of(view))
@@ -134,16 +142,20 @@ def _compare(measures: Measures, blended: Photo, transmission: Photo, turns: int
         return None
     measures.gain_ev, measures.tint_ev = light.gain_ev, light.tint_ev
     measures.lift_ev, measures.reflection_strength = light.lift_ev, light.strength
-    measures.reflection_levels = float(
-        np.quantile(abs(cv2.blur(light.layer, (9, 9))[::4, ::4]), 0.99)
-    )
     to_full = resizing(size, measures.size)
     parts = _Parts(to_gray(scene), np.zeros(size[::-1], np.float32))
     parts.layer[region] = light.layer
     blur_px = edge_blur_px(light.layer, parts.scene[region])
     measures.reflection_blur_px = blur_px and blur_px * float(to_full[0, 0])
+    if not faults:
+        return parts
+    measures.reflection_levels = float(
+        np.quantile(abs(cv2.blur(light.layer, (9, 9))[::4, ::4]), 0.99)
+    )
     from_half = np.array([[2.0, 0, columns.start], [0, 2, rows.start]])
-    measures.motion, measures.motion_outlines = _motion(light.changed, compose(to_full, from_half))
+    measures.motion, measures.motion_outlines = _motion(
+        light.changed(), compose(to_full, from_half)
+    )
     return parts
 
 

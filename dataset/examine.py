@@ -47,9 +47,8 @@ def examine(sample: Sample, limits: Limits = DEFAULT_LIMITS) -> Examined:
                 Finding(Code.MISSING_FILE if lost else Code.UNREADABLE, "error", str(error), role)
             )
     kind = sample.metadata.reflection_kind
-    report = check(photos, Backing(kind) if kind in list(Backing) else None, limits)
-    if sample.metadata.synthesis:  # Nothing can have moved, or been shot in the wrong order.
-        report = msgspec.structs.replace(report, findings=(), turns={})
+    backing = Backing(kind) if kind in list(Backing) else None
+    report = check(photos, backing, limits, made=bool(sample.metadata.synthesis))
     if sample.pose and Role.BLENDED in photos:
         psnr, ssim = Config().scores(sample, {r: p.data for r, p in photos.items()}) or (None, None)
         report = msgspec.structs.replace(report, psnr=psnr, ssim=ssim)
