@@ -22,6 +22,7 @@ from .header import SELF_ORIENTING, Header, hdr_sizes, heif_sizes, read_header
 from .raw import RAW_SUFFIXES, develop, raw_size, read_raw_header
 
 MAX_PIXELS = 250_000_000
+LARGE_FILE_BYTES = 50_000_000  # Such a file's size in pixels is looked up before it is read.
 DETAIL_PX = 1200
 PHOTO_SUFFIXES = RAW_SUFFIXES | {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff"),
@@ -36,7 +37,6 @@ _PNG_OPTIONS = (
 )
 _TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels. Reduce it first."
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, cv2.error)
-_LARGE_FILE_BYTES = 50_000_000  # Such a file's size in pixels is looked up before it is read.
 
 pillow_heif.register_heif_opener()
 # Pillow refuses twice this as it opens a file, before WebP's decoder takes memory for a canvas.
@@ -60,11 +60,7 @@ class Photo:
     def open(cls, path: str | os.PathLike[str]) -> Self:
         name = os.fspath(path)
         try:
-            with Path(path).open("rb") as file:
-                if os.fstat(file.fileno()).st_size > _LARGE_FILE_BYTES:
-                    _require_size_on_disk(name, file)
-                    file.seek(0)
-                return cls(name, file.read())
+            return cls(name, read_file(name))
         except OSError as error:
             cause = f"cannot be opened: {error.strerror}. Check the path."
             raise UnreadableImageError(name, cause) from error
@@ -190,6 +186,28 @@ def read_image(path: str | os.PathLike[str], max_size: int | None = None) -> RGB
     return Photo.open(path).pixels(max_size)
 
 
+def read_file(path: str) -> bytes:
+    """Return a file's bytes, unless it is a large picture with too many pixels."""
+    with Path(path).open("rb") as file:
+        if os.fstat(file.fileno()).st_size > LARGE_FILE_BYTES:
+            require_stated_size(path, file)
+            file.seek(0)
+        return file.read()
+
+
+def require_stated_size(name: str, file: BinaryIO) -> None:
+    """Refuse a picture by its header. A RAW one is looked up at the path `name`."""
+    try:
+        if PurePath(name).suffix.lower() in RAW_SUFFIXES:
+            require_size(name, raw_size(name))
+        else:
+            require_size(name, *hdr_sizes(file) or [Image.open(file, formats=_FORMATS).size])
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(name, _TOO_LARGE) from error
+    except _DAMAGE:
+        pass  # Whoever decodes it says what is wrong.
+
+
 def require_size(name: str, *sizes: Size) -> None:
     """Refuse a file whose pictures have more than `MAX_PIXELS` in all."""
     if sum(width * height for width, height in sizes) > MAX_PIXELS:
@@ -218,18 +236,6 @@ def fit(size: Size, max_size: int | None) -> Size:
 def resize(image: RGB, size: Size) -> RGB:
     same = image.shape[1::-1] == size
     return image if same else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-
-
-def _require_size_on_disk(name: str, file: BinaryIO) -> None:
-    try:
-        if PurePath(name).suffix.lower() in RAW_SUFFIXES:
-            require_size(name, raw_size(name))
-        else:
-            require_size(name, *hdr_sizes(file) or [Image.open(file, formats=_FORMATS).size])
-    except Image.DecompressionBombError as error:
-        raise UnreadableImageError(name, _TOO_LARGE) from error
-    except _DAMAGE:
-        pass  # Whoever decodes it says what is wrong.
 
 
 def _flatten(image: Image.Image) -> Image.Image:

@@ -1,5 +1,6 @@
 """Samples from a dataset that unglass built."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from .sample import Metadata, Sample
 from .schema import MASK
 
 _READER = ParquetReader(groups=18)  # Samples come by id, so three splits are read at once.
+_REPEATED = ("reflection_kind", "scene", "location", "source", "subset", "projection", "camera")
 
 
 def read_built(folder: Path, card: Card) -> list[Sample]:
@@ -41,6 +43,7 @@ def read_shard(
 
 def _sample(row: dict[str, Any], split: str | None) -> Sample:
     row["findings"] = msgspec.json.decode(row["findings"])
+    row |= {name: sys.intern(text) for name in _REPEATED if isinstance(text := row.get(name), str)}
     metadata, report = msgspec.convert(row, Metadata), msgspec.convert(row, Report)
     pictures = {role: row[role] for role in Role if row[role]}
     return Sample(safe_name(row["id"]), pictures, metadata, report, split, mask=row.get(MASK))

@@ -1,10 +1,12 @@
 """A dataset's README.md: a list of its files, a description of its data, and its owner's words."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +21,7 @@ from .splits import SPLITS
 from .summary import Summary
 
 CARD = "README.md"
+MAX_CARD_BYTES = 5_000_000  # It takes 50 to list a shard.
 # All that a build writes besides the card. No other path is ever fetched, replaced or deleted.
 DATA_FILE = re.compile(r"\w+/\w+-[0-9a-f]{20}\.parquet|sheet-[0-9a-f]{20}\.jpg")
 Shards = dict[str, dict[str, list[str]]]  # their paths, by config and split
@@ -26,12 +29,12 @@ Shards = dict[str, dict[str, list[str]]]  # their paths, by config and split
 _BEGIN = "<!-- Each build rewrites this part. Write above or below it. -->"
 _END = "<!-- End of the rewritten part, {}. -->"
 _PARTS = re.compile(f"(.*?){_BEGIN}(.*?)(?:{_END.format('([0-9a-f]*)')}(.*))?", re.DOTALL)
-# A top-level key of YAML, under its comments and above its further lines.
-_ENTRY = re.compile(r"(?:#.*\n|\n)*[^\s#].*\n(?:\n*[ \t-].*\n)*(?:(?:#.*\n|\n)+\Z)?")
+# A top-level key of YAML, under its comments and above its further lines; or comments alone.
+_ENTRY = re.compile(r"(?:#.*\n|\n)*[^\s#].*\n(?:\n*[ \t-].*\n)*(?:(?:#.*\n|\n)+\Z)?|(?:#.*\n|\n)+")
 _MALFORMED = yaml.YAMLError, ValueError, TypeError, KeyError, RecursionError, OverflowError
 _BY_HEADER = re.compile("The licence is |The owner has not chosen a licence|  title +=")
+_VALUE_BYTES = 50  # at least, since many short values are slower to read than a few long ones
 _DEFAULTS = {"task_categories": ["image-to-image"], "tags": ["reflection-removal", "unglass"]}
-_load_yaml = lru_cache(4)(yaml.safe_load)  # A push looks at the same few cards again and again.
 
 
 class NoSuchSplitError(UnglassError):
@@ -51,10 +54,12 @@ class Card:
     def read(cls, folder: Path) -> Self:
         """Return the card in `folder`, or an empty one."""
         path = folder / CARD
-        return cls.parse(path.read_bytes(), path) if path.exists() else cls()
+        return cls.parse(read_card(path), path) if path.exists() else cls()
 
     @classmethod
     def parse(cls, data: bytes, origin: object) -> Self:
+        if len(data) > MAX_CARD_BYTES:
+            raise UnglassError(f"{origin} is over {MAX_CARD_BYTES // 10**6} MB. Shorten it.")
         try:
             text = re.sub("\r\n?", "\n", data.decode("utf-8-sig"))
             match = re.match(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", text, re.DOTALL)
@@ -78,6 +83,11 @@ class Card:
             ]
             if strange := strange + [path for path in card.files if not DATA_FILE.fullmatch(path)]:
                 raise ValueError(f"It lists {strange[0]!r}, which no build writes.")
+        except _TooLargeError:
+            raise UnglassError(
+                f"{origin} has a YAML header of over {MAX_CARD_BYTES // 10**6} MB, once its "
+                "aliases are written out. Shorten it."
+            ) from None
         except _MALFORMED as error:
             raise UnglassError(
                 f"{origin} is not UTF-8 text under a dataset's YAML header. Mend it. {error}"
@@ -88,7 +98,9 @@ class Card:
     def marks(folder: Path) -> bool:
         """Tell whether `folder` is a dataset that unglass built."""
         path = folder / CARD
-        return path.is_file() and bool(re.search(rb"^unglass:", path.read_bytes(), re.MULTILINE))
+        data = read_card(path) if path.is_file() else b""
+        may_follow = len(data) > MAX_CARD_BYTES and data.startswith(b"---")
+        return may_follow or bool(re.search(rb"^unglass:", data, re.MULTILINE))
 
     @property
     def files(self) -> list[str]:
@@ -141,11 +153,19 @@ class Card:
 
     def spelt(self, entry: dict[str, Any]) -> str:
         """Return a header's entry as its owner typed it. Written anew, 1.10 would become 1.1."""
+        typed = (
+            text for key in entry for value, text in self._typed.get(key, ()) if value == entry
+        )
+        return next(typed, None) or _dump_yaml(entry)
+
+    @cached_property
+    def _typed(self) -> dict[Any, list[tuple[Any, str]]]:
+        entries = defaultdict(list)
         for text in self.spelling:
-            with suppress(yaml.YAMLError):
-                if yaml.safe_load(text) == entry:
-                    return text
-        return _dump_yaml(entry)
+            with suppress(yaml.YAMLError, TypeError):
+                for key in (value := yaml.safe_load(text)):
+                    entries[key].append((value, text))
+        return entries
 
     def _owned(self, name: str) -> dict[Any, Any]:
         text = {("above",): self.above or _title(name), ("below",): self.below}
@@ -166,6 +186,12 @@ class Card:
         return describe(self.summary or Summary(), title, self.header.get("license"), self.shards)
 
 
+def read_card(path: Path) -> bytes:
+    """Return no more of a card than `Card.parse` needs, be it to refuse it."""
+    with path.open("rb") as file:
+        return file.read(MAX_CARD_BYTES + 1)
+
+
 def choose(kind: str, wanted: str | None, known: Sequence[str], origin: object) -> Sequence[str]:
     """Return the config or split that is `wanted`, or all for None or `all`."""
     if wanted not in (None, "all", *known) or not known:
@@ -179,6 +205,35 @@ def _entries(front: str) -> tuple[str, ...]:
     """Cut a header into its top-level entries, each under its comments, and leave ours out."""
     entries = _ENTRY.findall(front)
     return tuple(text for text in entries if not re.search("^(configs|unglass):", text, re.M))
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+class _Loader(yaml.SafeLoader):
+    """It weighs each value, and an alias as all that it stands for."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._weight, self._weights = 0.0, dict[object, float]()
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, before = self.peek_event(), self._weight  # type: ignore[no-untyped-call]
+        node = super().compose_node(parent, index)
+        if isinstance(event, yaml.AliasEvent):
+            self._weight += self._weights.get(event.anchor, math.inf)  # It may lie within itself.
+        else:
+            self._weight += max(_VALUE_BYTES, len(getattr(event, "value", "")))
+            self._weights[event.anchor] = self._weight - before
+        if self._weight > MAX_CARD_BYTES:
+            raise _TooLargeError
+        return node
+
+
+@lru_cache(4)  # A push looks at the same few cards again and again.
+def _load_yaml(text: str) -> Any:
+    return yaml.load(text, _Loader)
 
 
 def _dump_yaml(header: dict[str, Any]) -> str:

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from ..core.parallel import parallel_map
 from ..core.words import Role
 from .info import as_built
 from .layouts import LAYOUTS, Layout
-from .manifest import EXPORT_MANIFEST, format_manifest
+from .manifest import EXPORT_MANIFEST, write_manifest
 from .render import Config
 from .resolve import Data, resolve
 from .sample import LeftOut, Sample
@@ -51,16 +51,22 @@ def export_dataset(
         data, workspace=workspace, config=config, split=split, roles=roles, workers=workers
     )
     source = as_built(source, workspace, workers)
-    with _new_folder(Path(out)) as folder:
+    failed: list[LeftOut] = []
+
+    def written(folder: Path) -> Generator[tuple[Sample, dict[str, str]]]:
         write = partial(_write, folder, LAYOUTS[layout], Config(config))
-        outcomes = list(parallel_map(write, source.samples, workers, "Exporting"))
-        written = [outcome for outcome in outcomes if not isinstance(outcome, LeftOut)]
-        failed = [outcome for outcome in outcomes if isinstance(outcome, LeftOut)]
-        if not written:
+        for outcome in parallel_map(write, source.samples, workers, "Exporting"):
+            if isinstance(outcome, LeftOut):
+                failed.append(outcome)
+            else:
+                yield outcome
+
+    with _new_folder(Path(out)) as folder, closing(written(folder)) as rows:
+        write_manifest(folder / EXPORT_MANIFEST, rows)
+        if len(failed) == len(source.samples):
             example = f"{failed[0].detail} " if failed else ""
             raise UnglassError(f"{data} has no whole sample. {example}See `dataset audit`.")
-        files.write_bytes(folder / EXPORT_MANIFEST, format_manifest(written))
-    return Exported(Path(out), len(written), source.left_out + failed)
+    return Exported(Path(out), len(source.samples) - len(failed), source.left_out + failed)
 
 
 @contextmanager

@@ -1,16 +1,19 @@
 """A CSV file that lists samples, for data in no published layout and beside an export."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from msgspec.structs import asdict
 
 from ..core.errors import UnglassError
+from ..core.files import atomic_write
 from ..core.words import Role, printable
 from .ids import source_name, unique_ids
 from .sample import Metadata, Picture, Sample
@@ -53,15 +56,14 @@ def parse_manifest(file: Picture, path: Path) -> list[Sample]:
     return [replace(sample, id=id) for sample, id in zip(samples, unique_ids(keys), strict=True)]
 
 
-def format_manifest(samples: Sequence[tuple[Sample, Mapping[str, str]]]) -> bytes:
-    """Return the manifest of samples whose pictures are at the paths given."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
-    for sample, paths in samples:
-        known = {**asdict(sample.metadata), "id": sample.id, "split": sample.split, **paths}
-        writer.writerow(_cell(known.get(column)) for column in _COLUMNS)
-    return text.getvalue().encode("utf-8-sig")
+def write_manifest(path: Path, samples: Iterable[tuple[Sample, Mapping[str, str]]]) -> None:
+    """Write the manifest of samples whose pictures are at the paths given."""
+    with atomic_write(path) as file:
+        writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
+        writer.writerow(_COLUMNS)
+        for sample, paths in samples:
+            known = {**asdict(sample.metadata), "id": sample.id, "split": sample.split, **paths}
+            writer.writerow(_cell(known.get(column)) for column in _COLUMNS)
 
 
 def _cell(value: object) -> object:
@@ -73,9 +75,10 @@ def _cell(value: object) -> object:
 def _rows(file: Picture) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield the line number and the filled cells of each row below the header."""
     try:
-        lines = io.StringIO(file.read().decode("utf-8-sig"), newline="").readlines()
-        start, delimiter, header = _find_header(lines, file.origin)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+        text = io.TextIOWrapper(io.BytesIO(file.read()), "utf-8-sig", newline="")
+        start, delimiter, header = _find_header(first := list(islice(text, 50)), file.origin)
+        lines = chain(first[start:], text)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         for cells in reader:
             values = [
                 c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in map(str.strip, cells)
@@ -94,7 +97,7 @@ def _rows(file: Picture) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _find_header(lines: list[str], origin: str) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:50]):
+    for number, line in enumerate(lines):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             header = list(map(_column, cells))

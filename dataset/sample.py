@@ -15,7 +15,7 @@ from ..core.report import Report
 from ..core.words import Role
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Picture:
     """An image file that has not been read yet."""
 
@@ -43,6 +43,8 @@ class Picture:
         except OSError as error:
             cause = f"cannot be opened: {error.strerror or error}."
             raise UnreadableImageError(self.name, cause) from error
+        except UnreadableImageError as error:  # It names a local path.
+            raise UnreadableImageError(self.name, error.cause) from error.__cause__
         self._identify(photo)
         return photo
 
@@ -86,7 +88,7 @@ class Metadata(msgspec.Struct, frozen=True):
     glass_fov_deg: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
     id: str
     pictures: dict[Role, Picture]  # A role that is absent is left out; `report` says if it is lost.

@@ -71,4 +71,4 @@ def assign_splits(
             return split_of(groups.leader(f"scene {sample.scene}"), shares or DEFAULT_SHARES)
         return sample.split or "test"
 
-    return [replace(sample, split=split(sample)) for sample in samples]
+    return [s if s.split == (name := split(s)) else replace(s, split=name) for s in samples]

@@ -8,6 +8,7 @@ into place. So the rule finds every shot, in its recorded role, between any two 
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path, PurePath
 
 import msgspec
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 from ..core import files
 from ..core.checks import check
 from ..core.errors import UnglassError, require_format
-from ..core.image import Photo
+from ..core.image import Photo, read_file
 from ..core.judge import Limits
 from ..core.report import Code, Finding, Report
 from ..core.words import Role, printable
@@ -104,7 +105,7 @@ class Store:
         original, stat = triplet.shots[role].files[0], path.stat()
         untouched = (stat.st_size, stat.st_mtime_ns) == (original.size, original.mtime_ns)
         known = (original.size, original.digest) if untouched else None
-        return Picture(str(path), str(path), path.read_bytes, known)
+        return Picture(str(path), str(path), partial(read_file, str(path)), known)
 
     def sample(self, triplet: Triplet) -> Sample:
         """Return the triplet's pictures, with what may be published about them."""

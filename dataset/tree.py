@@ -1,5 +1,6 @@
 """The files below a folder or in an archive, by their relative paths."""
 
+import io
 import os
 import tarfile
 import unicodedata
@@ -8,8 +9,10 @@ import zlib
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from ..core.errors import UnglassError
+from ..core.image import LARGE_FILE_BYTES, read_file, require_stated_size
 from ..core.words import printable
 from .sample import Picture
 
@@ -19,6 +22,7 @@ MAX_FILES = 2_000_000
 MAX_FILE_BYTES = 1_000_000_000
 MAX_GROWTH = 100  # Photos hardly compress, so what grows more is something else.
 _ANY_GROWTH_BYTES = 100_000_000  # Blank masks do grow more.
+_HEAD_BYTES = 2**20
 _LITTER = ("__macosx", "@eadir", "$recycle.bin")
 
 
@@ -36,9 +40,13 @@ def read_tree(root: Path) -> Tree:
     return dict(sorted(tree.items()))
 
 
+def is_overgrown(packed_bytes: int, unpacked_bytes: int) -> bool:
+    return unpacked_bytes > _ANY_GROWTH_BYTES + MAX_GROWTH * packed_bytes
+
+
 def refuse_growth(archive: Path, packed_bytes: int, unpacked_bytes: int) -> None:
     """Refuse an archive by the sizes of all of it, or of a part, before that is unpacked."""
-    if unpacked_bytes > _ANY_GROWTH_BYTES + MAX_GROWTH * packed_bytes:
+    if is_overgrown(packed_bytes, unpacked_bytes):
         raise UnglassError(
             f"{archive} unpacks to over {MAX_GROWTH} times its size, as no photos do. "
             "If you trust it, unpack it and pass the folder."
@@ -52,7 +60,7 @@ def tidy_path(name: str) -> PurePosixPath:
 
 def file_picture(path: Path) -> Picture:
     """It is read by its absolute path, since a cluster's workers start in other folders."""
-    return Picture(printable(path.name), str(path), partial(_read_file, path.absolute()))
+    return Picture(printable(path.name), str(path), partial(_read_file, str(path.absolute())))
 
 
 def _is_tar(path: Path) -> bool:
@@ -118,12 +126,21 @@ def _read_part(path: Path, offset: int, size: int) -> bytes:
     _refuse_huge(size)
     with path.open("rb") as file:
         file.seek(offset)
-        return file.read(size)
+        return _read_member(file, size)
 
 
-def _read_file(path: Path) -> bytes:
-    _refuse_huge(path.stat().st_size)
-    return path.read_bytes()
+def _read_member(file: IO[bytes], size: int) -> bytes:
+    """Read `size` bytes, unless their start tells of a picture with too many pixels."""
+    if size > LARGE_FILE_BYTES:
+        start = file.tell()
+        require_stated_size("A picture", io.BytesIO(file.read(_HEAD_BYTES)))
+        file.seek(start)
+    return file.read(size)
+
+
+def _read_file(path: str) -> bytes:
+    _refuse_huge(Path(path).stat().st_size)
+    return read_file(path)
 
 
 def _unzip(stamp: tuple[Path, int], member: zipfile.ZipInfo) -> bytes:
@@ -133,7 +150,8 @@ def _unzip(stamp: tuple[Path, int], member: zipfile.ZipInfo) -> bytes:
         raise OSError("the zip is packed in a way that needs unzipping")
     try:
         with _zip(*stamp, os.getpid()).open(member) as file:
-            return file.read(member.file_size + 1)  # Unbounded, it would unpack a false size too.
+            # Unbounded, it would unpack a false size too.
+            return _read_member(file, member.file_size + 1)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise OSError("the zip is damaged or locked") from error
 

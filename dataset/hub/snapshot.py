@@ -16,8 +16,9 @@ from ...core.command import say
 from ...core.errors import UnglassError
 from ...core.files import cached, digest, safe_name, write_bytes
 from ...core.image import PHOTO_SUFFIXES
-from ..card import CARD, Card, choose
+from ..card import CARD, Card, choose, read_card
 from ..manifest import EXPORT_MANIFEST
+from ..parquet import refuse_overgrown
 from ..splits import split_in, split_named
 from ..tables import METADATA
 from ..tree import Tree, file_picture, read_tree, tidy_path
@@ -59,7 +60,7 @@ class Snapshot:
 
     @cached_property
     def text(self) -> bytes:
-        return self.fetch([CARD])[0].read_bytes() if CARD in self.paths else b""
+        return read_card(self.fetch([CARD])[0]) if CARD in self.paths else b""
 
     @cached_property
     def card(self) -> Card:
@@ -87,7 +88,9 @@ class Snapshot:
         def read(path: str) -> bytes:
             address = f"datasets/{self.repo}@{self.commit}/{path}"
             with system.open(address, "rb", cache_type="none") as file:
-                table = pq.ParquetFile(file).read([name], use_threads=False)
+                shard = pq.ParquetFile(file)
+                refuse_overgrown(shard.metadata, file.size, f"{self.repo}/{path}")
+                table = shard.read([name], use_threads=False)
             return json.dumps(table[name].to_pylist()).encode()
 
         def values(path: str) -> Any:

@@ -2,10 +2,13 @@
 
 import io
 import os
+import shutil
 import struct
 import subprocess
 import sys
+import tracemalloc
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +19,7 @@ from spheres import exr, radiance
 from unglass.core.errors import UnglassError
 from unglass.core.hdr import read_hdr, stated_size
 from unglass.core.image import Photo
+from unglass.dataset.tree import read_tree
 
 SMALL = scene(0, (96, 64))
 LIGHT = (SMALL / 255).astype(np.float32)
@@ -100,6 +104,25 @@ def test_every_format_is_refused_under_a_memory_cap(tmp_path):
     assert (result.stdout.splitlines(), result.stderr) == (refusals, "")
 
 
+@pytest.mark.parametrize("archive", [None, "zip", "tar"])
+def test_a_dataset_s_picture_is_refused_before_it_is_read(tmp_path, monkeypatch, archive):
+    for module in ("core.image", "dataset.tree"):
+        monkeypatch.setattr(f"unglass.{module}.LARGE_FILE_BYTES", 0)
+    (root := tmp_path / "set").mkdir()
+    (root / "huge.png").write_bytes(png(20_000, 20_000).ljust(10_000_000, b"\0"))
+    (root / "small.png").write_bytes(small := png(96, 64))
+    huge, fine = read_tree(
+        Path(shutil.make_archive(root, archive, root)) if archive else root
+    ).values()
+    assert fine.open().data == small
+    tracemalloc.start()
+    with pytest.raises(UnglassError, match=r"^huge\.png has more than 250 megapixels"):
+        huge.open()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 5_000_000
+
+
 def test_the_limit_itself_is_allowed():
     assert Photo("a.png", png(20_000, 12_500)).header.size == (20_000, 12_500)
     with pytest.raises(UnglassError, match="more than 250 megapixels"):
@@ -107,7 +130,7 @@ def test_the_limit_itself_is_allowed():
 
 
 def test_a_large_file_of_a_small_picture_is_read_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("unglass.core.image._LARGE_FILE_BYTES", 0)
+    monkeypatch.setattr("unglass.core.image.LARGE_FILE_BYTES", 0)
     for name, data in (claiming(96, 64) | {"a.webp": encode(SMALL, "WEBP")}).items():
         (tmp_path / name).write_bytes(data)
         photo = Photo.open(tmp_path / name)

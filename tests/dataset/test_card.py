@@ -9,6 +9,7 @@ from kit import capture, difference, encode, moved, photo, triplet
 from unglass.core.errors import UnglassError
 from unglass.dataset.build import build_dataset
 from unglass.dataset.card import Card
+from unglass.dataset.resolve import resolve
 from unglass.dataset.summary import Split, Summary
 
 
@@ -98,3 +99,23 @@ def test_a_card_reads_back_as_it_was_written(above, below, location):
     read = Card.parse(card.encode("b"), "card")
     assert (read.above, read.below, read.summary) == (above, below, summary)
     assert read.encode("b") == card.encode("b")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+        f"a: &a {'x' * 10_000}\nb: [{'*a, ' * 1000}]\n",
+        "a: &a [*a]\n",
+        "a: b\n" * 1_100_000,
+    ],
+    ids=["doubled", "repeated", "endless", "long"],
+)
+def test_a_header_that_comes_to_too_much_is_refused(tmp_path, header):
+    (tmp_path / "README.md").write_text(f"---\n{header}unglass: {{}}\n---\n")
+    with pytest.raises(UnglassError, match=r"README\.md .* over 5 MB.* Shorten it"):
+        resolve(tmp_path)
+
+
+def test_a_header_may_have_aliases():
+    assert Card.parse(b"---\na: &a [x]\nb: *a\n---\n", "card").header == {"a": ["x"], "b": ["x"]}

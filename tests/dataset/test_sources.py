@@ -3,6 +3,8 @@ import shutil
 import zipfile
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -204,6 +206,16 @@ def test_a_file_of_over_1_gb_in_a_zip_is_not_unpacked(tmp_path, monkeypatch):
     assert "/" not in sample.id
     with pytest.raises(UnglassError, match="over 1 GB"):
         sample.photos()
+
+
+@pytest.mark.parametrize(
+    "column", [pa.array([bytes(2_000_000)]), pa.nulls(1_000_000, pa.int8())], ids=["bytes", "rows"]
+)
+def test_a_table_that_unpacks_to_far_more_than_its_size_is_not_read(tmp_path, monkeypatch, column):
+    monkeypatch.setattr("unglass.dataset.tree._ANY_GROWTH_BYTES", 1_000_000)
+    pq.write_table(pa.table({"a": column}), tmp_path / "train.parquet", compression="zstd")
+    with pytest.raises(UnglassError, match=r"train\.parquet unpacks to over 100 times its size"):
+        resolve(tmp_path)
 
 
 def test_an_import_keeps_its_pixels_splits_and_all_that_can_be_read(workspace, tmp_path, load):
