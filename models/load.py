@@ -10,7 +10,7 @@ from ..core.errors import UnglassError
 from ..core.extra import needs_extra
 from ..dataset.hub.ids import HubId
 from ..dataset.workspace import Workspace
-from .checkpoint import CONFIG_FILE, WEIGHTS_FILE, read_config
+from .checkpoint import CONFIG_FILE, WEIGHTS_FILE, Checkpoint
 from .lite.model import SHIPPED, Lite
 from .model import Model
 from .nothing import Nothing
@@ -34,7 +34,7 @@ def _zeroshot(options: Sequence[str] = (), run: "Trained | None" = None) -> Mode
 # The methods that need no run. Each is imported here, so it must leave torch until it is called.
 METHODS: dict[str, Callable[[], Model]] = {
     "input": Nothing,
-    "lite": Lite.load,
+    "lite": lambda: Lite.load(Checkpoint.read(SHIPPED), "lite"),
     "sweep": Sweep,
     "subtract": Subtract,
     "zeroshot": _zeroshot,
@@ -56,12 +56,13 @@ def load_model(word: Word, workspace: Workspace | None = None) -> Model:
     folder = _folder(place := _locate(word, workspace))
     # The name goes into tables that get published, so it holds no local path.
     name = f"{place.repo}@{folder.name[:7]}" if isinstance(place, HubId) else folder.resolve().name
-    if read_config(folder).method == "lite":
-        return _plain(Lite.load(folder, name), options)
+    checkpoint = Checkpoint.read(folder)
+    if checkpoint.config.method == "lite":
+        return _plain(Lite.load(checkpoint, name), options)
     with needs_extra(f"The model {word}"):
         from .trained import load_trained
 
-        run = load_trained(folder, name)
+        run = load_trained(checkpoint, name)
     return _zeroshot(options, run) if run.method.name == "zeroshot" else _plain(run, options)
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
     from torch.optim import Optimizer
 
-METHODS = {"distill": ".distill.method", "lite": ".lite.method", "zeroshot": ".zeroshot.method"}
+TRAINABLE = {"distill": ".distill.method", "lite": ".lite.method", "zeroshot": ".zeroshot.method"}
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class Method:
 
 def find_method(name: str) -> Method:
     """Import a method, and so torch."""
-    if name not in METHODS:
+    if name not in TRAINABLE:
         raise UnglassError(
-            f"This unglass has no trainable method {name!r}. It has: {', '.join(METHODS)}."
+            f"This unglass has no trainable method {name!r}. It has: {', '.join(TRAINABLE)}."
         )
-    method: Method = import_module(METHODS[name], __package__).METHOD
+    method: Method = import_module(TRAINABLE[name], __package__).METHOD
     return method

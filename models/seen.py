@@ -16,7 +16,6 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import UnglassError, UnreadableImageError, require_format
-from ..core.files import write_bytes
 from ..core.parallel import parallel_map
 from ..core.scenes import Signature
 from ..dataset.sample import Sample
@@ -51,21 +50,19 @@ class Seen(msgspec.Struct, frozen=True):
         return cls(codes)
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        if not (path := folder / SEEN_FILE).exists():
-            return cls()
+    def read(cls, path: Path) -> Self:
         try:
             record = msgspec.msgpack.decode(path.read_bytes())
             require_format(record["format_version"], FORMAT_VERSION, path)
             seen = msgspec.convert(record, cls)
             if any(len(codes) % _CODE_BYTES for codes in seen.codes.values()):
                 raise ValueError
-        except (msgspec.MsgspecError, ValueError, KeyError, TypeError):
+        except (msgspec.MsgspecError, ValueError, KeyError, TypeError, RecursionError):
             raise UnglassError(f"{path} is damaged. Copy or fetch the model again.") from None
         return seen
 
-    def write(self, folder: Path) -> None:
-        write_bytes(folder / SEEN_FILE, msgspec.msgpack.encode(self, order="deterministic"))
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self, order="deterministic")
 
     def __or__(self, other: "Seen") -> "Seen":
         more = {n: c for n, c in other.codes.items() if len(c) >= len(self.codes.get(n, b""))}

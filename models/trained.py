@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,11 +14,12 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from ..core.arrays import RGB, Array
 from ..core.errors import UnglassError
 from ..dataset.sample import Sample
-from .checkpoint import Config, read_checkpoint
+from .checkpoint import Checkpoint
 from .methods import Method, find_method
 from .model import Prediction, ReflectionKind
 from .seen import Seen
@@ -78,26 +78,35 @@ class Trained:
         return layers
 
 
-def load_trained(folder: Path, name: str) -> Trained:
-    """Load the model in `folder`, onto a GPU if there is one."""
-    config, network = load_network(folder)
-    network = place(network, best_device()).eval()
-    method, seen = find_method(config.method), Seen.read(folder)
-    return Trained(name, config.preset, seen, method, network, config.weights_digest)
+def load_trained(checkpoint: Checkpoint, name: str) -> Trained:
+    """Load the model onto a GPU, if there is one."""
+    network, config = place(load_network(checkpoint), best_device()).eval(), checkpoint.config
+    method = find_method(config.method)
+    return Trained(name, config.preset, checkpoint.seen, method, network, config.weights_digest)
 
 
-def load_network(folder: Path) -> tuple[Config, nn.Module]:
-    config, weights = read_checkpoint(folder)
+def load_network(checkpoint: Checkpoint) -> nn.Module:
+    config = checkpoint.config
     method = find_method(config.method)
     try:
-        network = method.network(config.network)
-        network.load_state_dict(safetensors.torch.load(weights))
-    except (msgspec.ValidationError, safetensors.SafetensorError, RuntimeError) as error:
-        raise UnglassError(
-            f"{folder} does not hold a {config.method} network that this unglass can build "
-            f"({' '.join(str(error).split())[:200]}). Get a fresh copy, or upgrade unglass."
-        ) from None
-    return config, network
+        with _Unfilled():
+            network = method.network(config.network)
+        network.load_state_dict(safetensors.torch.load(checkpoint.weights))
+    except (msgspec.ValidationError, safetensors.SafetensorError, RuntimeError, KeyError) as error:
+        raise checkpoint.unusable(error) from None
+    return network
+
+
+class _Unfilled(TorchFunctionMode):
+    """Draws no first weights, so a network takes memory only as a checkpoint's weights fill it.
+
+    The meta device would do too, but spends a second on importing torch's compiler.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (nn.init.kaiming_uniform_, Tensor.normal_):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs or {})
 
 
 @contextmanager
@@ -111,6 +120,15 @@ def best_device() -> str:
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def precisions(device: str) -> list[str]:
+    """Return what the hardware really has, quickest first. Emulated bf16 is slower than fp32."""
+    if device == "cuda":
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return ["bf16", "fp16", "fp32"] if has_bf16 else ["fp16", "fp32"]
+    has_bf16 = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return ["bf16", "fp32"] if has_bf16 else ["fp32"]
 
 
 def place(module: nn.Module, device: str | torch.device) -> nn.Module:

@@ -14,9 +14,8 @@ import numpy as np
 import safetensors.numpy
 
 from ...core.arrays import RGB
-from ...core.errors import UnglassError
 from ...dataset.sample import Sample
-from ..checkpoint import read_checkpoint
+from ..checkpoint import Checkpoint
 from ..model import Prediction
 from ..seen import Seen
 from .curves import apply_curves, view_of
@@ -26,7 +25,7 @@ SHIPPED = Path(__file__).with_name("weights")
 
 
 class Shape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    view_px: Annotated[int, msgspec.Meta(ge=16, le=2048)]
+    view_px: Annotated[int, msgspec.Meta(ge=16, le=1024)]
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,14 @@ class Lite:
     reflection_kind = None
 
     @classmethod
-    def load(cls, folder: Path = SHIPPED, name: str = "lite") -> Self:
-        config, weights = read_checkpoint(folder)
+    def load(cls, checkpoint: Checkpoint, name: str) -> Self:
+        config, weights = checkpoint.config, checkpoint.weights
         try:
             view_px = msgspec.convert(config.network, Shape).view_px
             _session(weights)
         except Exception as error:  # ONNX Runtime's errors have no base of their own.
-            raise UnglassError(
-                f"{folder} does not hold a lite network that this unglass can run "
-                f"({' '.join(str(error).split())[:200]}). Get a fresh copy, or upgrade unglass."
-            ) from None
-        return cls(name, config.preset, Seen.read(folder), config.weights_digest, view_px, weights)
+            raise checkpoint.unusable(error) from None
+        return cls(name, config.preset, checkpoint.seen, config.weights_digest, view_px, weights)
 
     def predict(self, blended: RGB, sample: Sample | None = None) -> Prediction:
         view = view_of(blended, self.view_px)

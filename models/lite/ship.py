@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from ...core.files import digest, write_bytes
-from ..checkpoint import write_checkpoint
-from ..seen import Seen
+from ..checkpoint import Checkpoint
 from ..trained import load_network, to_safetensors
 from .curves import STRIDE_PX
 from .model import GRAPH, SHIPPED
@@ -43,10 +42,10 @@ def weightless_graph() -> bytes:
 
 def ship(run: Path, folder: Path = SHIPPED) -> None:
     """Copy a run's checkpoint at 16 bits, which halves it."""
-    config, network = load_network(run)
-    weights = to_safetensors(network.half().state_dict())
-    config = replace(config, weights_digest=digest(weights))
-    write_checkpoint(folder, config, weights, Seen.read(run))
+    trained = Checkpoint.read(run)
+    weights = to_safetensors(load_network(trained).half().state_dict())
+    config = replace(trained.config, weights_digest=digest(weights))
+    Checkpoint(folder, config, weights, trained.seen).write()
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ def _lineage(config: Config | None) -> Iterator[Config]:
 def _datasets(config: Config) -> Iterator[str]:
     """Yield the Hub's datasets that it was trained on."""
     for each in _lineage(config):
-        yield from (item["name"] for item in each.data.get("stored", ()) if item["revision"])
+        yield from (share.name for share in each.data.stored if share.revision)
 
 
 def _entry(result: Result) -> dict[str, Any]:

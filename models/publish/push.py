@@ -1,12 +1,14 @@
 """The push itself: a run's published files and its card, in one commit."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ...core.errors import UnglassError
+from ...core.files import exclusive, sweep_partials
 from ...dataset.card import CARD
 from ...dataset.hub.client import ask
 from ...dataset.hub.ids import HubId
@@ -14,12 +16,11 @@ from ...dataset.hub.ledger import Ledger
 from ...dataset.hub.remote import Remote, licence_id, no_licence
 from ...dataset.resolve import Data
 from ...dataset.workspace import Workspace
-from ..checkpoint import CONFIG_FILE, FILES, WEIGHTS_FILE, read_checkpoint, write_checkpoint
+from ..checkpoint import CONFIG_FILE, FILES, WEIGHTS_FILE, Checkpoint
 from ..lite.model import SHIPPED
 from ..load import Word, find_checkpoint
 from ..scoring.evaluate import evaluate
 from ..scoring.results import Result
-from ..seen import Seen
 from .card import Made, ModelCard
 
 _ALWAYS = {CARD, ".gitattributes"}
@@ -63,33 +64,44 @@ def push_model(
     if isinstance(run, str) and HubId.match(run, "model") and folder != Path(run).expanduser():
         raise UnglassError(f"{run} is on the Hub already. Name a run of your own.")
     name = "lite" if folder == SHIPPED else folder.resolve().name
-    remote = Remote.named(repo or name, "model")
-    with TemporaryDirectory() as scratch:
-        # A run that is still training must not change between being scored and being sent.
-        copy = Path(scratch, HubId(remote.repo).name)
-        write_checkpoint(copy, *read_checkpoint(folder), Seen.read(folder))
-        ledger = Ledger(workspace.runs / name, remote.repo)
+    checkpoint, remote = Checkpoint.read(folder), Remote.named(repo or name, "model")
+    ledger = Ledger(workspace.runs / name, remote.repo)
+    with _held_copy(checkpoint, workspace.cache / "push" / name, remote.repo) as copy:
+        sweep_partials(ledger.root)
         push = _Push(copy, remote, ledger, public, licence_id(license), replace_commit)
         if score_on:
-            push.results = evaluate(copy, score_on, workspace=workspace, workers=workers)
+            push.results = evaluate(copy.folder, score_on, workspace=workspace, workers=workers)
         plan = push.plan()
         return replace(plan, commit=push.carry_out()) if approve(plan) else plan
+
+
+@contextmanager
+def _held_copy(checkpoint: Checkpoint, scratch: Path, repo: str) -> Iterator[Checkpoint]:
+    """A run that is still training must not change between being scored and being sent."""
+    busy = f"Another process is pushing {scratch.name}. Wait for it to end."
+    with exclusive(scratch.with_name(f".{scratch.name}.lock"), busy):
+        try:
+            copy = replace(checkpoint, folder=scratch / HubId(repo).name)
+            copy.write()
+            yield copy
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)  # and with it, what a killed push left
 
 
 class _Push:
     def __init__(
         self,
-        folder: Path,
+        checkpoint: Checkpoint,
         remote: Remote,
         ledger: Ledger,
         public: bool,
         license: str | None,
         over: str | None,
     ) -> None:
-        self.folder, self.remote, self.ledger = folder, remote, ledger
+        self.folder, self.config = checkpoint.folder, checkpoint.config
+        self.remote, self.ledger = remote, ledger
         self.public, self.license, self.over = public, license, over
-        self.config, weights = read_checkpoint(folder)
-        self.content = hashlib.sha256(weights).hexdigest()  # as the Hub names it
+        self.content = hashlib.sha256(checkpoint.weights).hexdigest()  # as the Hub names it
         self.results: Sequence[Result] = ()
         self._look()
         remote.validate(self._text())  # before the scoring, which may take long
@@ -111,6 +123,7 @@ class _Push:
         )
 
     def carry_out(self) -> str:
+        self.ledger.note_weights(self.content)  # If this fails, the Hub is as it was.
         if not self.head.commit:
             self.remote.create(self.public)
         commit = ask(self._commit, self.remote.repo, "model")
@@ -125,7 +138,6 @@ class _Push:
         if not upload and self._text() == self.head.text:
             return str(self.head.commit)
         self.remote.upload(self.folder, upload)
-        self.ledger.note_weights(self.content)
         message = f"Publish step {self.config.step:,} of {self.config.trained_steps:,}"
         return self.remote.commit(self.head, self._text(), upload, (), message)
 

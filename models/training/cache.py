@@ -3,6 +3,7 @@
 A file is its pictures, their list, and the list's length. All processes and later runs share it.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -87,10 +88,9 @@ def read_cached(
                     _write(path, parallel_map(prepare, samples, workers, "Preparing"))
         file = np.asarray(np.memmap(path, mode="r"))
         for sample, entry in zip(samples, _read(path), strict=True):
-            photos, is_real = (
-                tuple(source_photos(sample.metadata.synthesis).values()),
-                not sample.metadata.synthesis,
-            )
+            # Many blends share a photo, and so can share its digest.
+            photos = tuple(map(sys.intern, source_photos(sample.metadata.synthesis).values()))
+            is_real = not sample.metadata.synthesis
             yield Cached(sample.id, sample.scene, sample.split, photos, is_real, entry, file)
 
 

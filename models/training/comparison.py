@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from pathlib import Path
 
 import safetensors.torch
 
 from ...core.arrays import RGB
 from ...core.metrics import psnr
 from ...core.sheet import draw_sheet
-from ..checkpoint import read_checkpoint
+from ..checkpoint import Checkpoint
 from ..trained import Trained
 from .data import Pair
 
@@ -18,11 +17,13 @@ COMPARISON_FILE = "validation.jpg"
 _ROWS, _CELL_PX = 6, (360, 270)
 
 
-def draw_comparison(pairs: Sequence[Pair], like: Trained, checkpoints: Mapping[str, Path]) -> bytes:
+def draw_comparison(
+    pairs: Sequence[Pair], like: Trained, checkpoints: Mapping[str, Checkpoint]
+) -> bytes:
     """Return a JPEG with a row for each of some pairs: I, each checkpoint's result, and T."""
     models = {name: replace(like, network=deepcopy(like.network)) for name in checkpoints}
-    for name, folder in checkpoints.items():
-        models[name].network.load_state_dict(safetensors.torch.load(read_checkpoint(folder)[1]))
+    for name, checkpoint in checkpoints.items():
+        models[name].network.load_state_dict(safetensors.torch.load(checkpoint.weights))
     cells: list[tuple[str, RGB | None]] = []
     for pair in pairs[:: -(-len(pairs) // _ROWS)]:
         results = {name: model.predict(pair.blended).transmission for name, model in models.items()}

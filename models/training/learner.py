@@ -67,12 +67,12 @@ class Learner:
         return {f"{group}.{k}": v for group, members in groups.items() for k, v in members.items()}
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
-        self._objective.load_state_dict(group_of(tensors, "objective"))
-        self.averaged.load_state_dict(group_of(tensors, "averaged"))
+        self._objective.load_state_dict(_group_of(tensors, "objective"))
+        self.averaged.load_state_dict(_group_of(tensors, "averaged"))
         moments = {}
         weights = (weight for group in self._rule.param_groups for weight in group["params"])
         for n, weight in enumerate(weights):
-            if state := group_of(tensors, f"moments{n}"):
+            if state := _group_of(tensors, f"moments{n}"):
                 # Fused Adam takes it on trust that a moment lies in memory as its weight does.
                 moments[n] = {
                     name: value if name == "step" else torch.empty_like(weight.data).copy_(value)
@@ -108,6 +108,6 @@ def _adam(objective: nn.Module, rate: float) -> Optimizer:
     return Adam(objective.parameters(), rate, fused=True)
 
 
-def group_of(tensors: Mapping[str, Tensor], group: str) -> Tensors:
+def _group_of(tensors: Mapping[str, Tensor], group: str) -> Tensors:
     prefix = f"{group}."
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

@@ -11,7 +11,7 @@ from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast
 
 from ...core.errors import UnglassError
-from ..trained import best_device
+from ..trained import best_device, precisions
 
 _MIXED_PRECISION = {"fp32": "no", "bf16": "bf16", "fp16": "fp16"}  # accelerate's names
 _PATIENCE = timedelta(hours=6)  # The others wait while the first process fetches the data.
@@ -79,12 +79,3 @@ def open_machine(device: str | None = None, precision: str | None = None) -> Ite
     finally:
         # accelerate would hold a second run in this process to the first's device and precision.
         AcceleratorState._reset_state(reset_partial_state=True)
-
-
-def precisions(device: str) -> list[str]:
-    """Return what the hardware really has, quickest first. Emulated bf16 is slower than fp32."""
-    if device == "cuda":
-        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return ["bf16", "fp16", "fp32"] if has_bf16 else ["fp16", "fp32"]
-    has_bf16 = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return ["bf16", "fp32"] if has_bf16 else ["fp32"]

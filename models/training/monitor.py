@@ -2,23 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 import cv2
 import numpy as np
-from torch.utils.tensorboard.writer import SummaryWriter
 
 from ...core.arrays import RGB
 from ...core.command import say
 from ...core.progress import Tick, ticking
 from ..checkpoint import Scores
 from ..model import Prediction
+from .log import Log
 from .state import Record
 
-LOG_FOLDER = "tensorboard"
 _CURVE_POINTS = 10  # Losses are averaged over this many steps.
 _PICTURE_HEIGHT_PX = 192
 
@@ -49,11 +48,9 @@ class Monitor:
 
     def sampled(self, number: int, blended: RGB, guess: Prediction, truth: RGB) -> None: ...
 
-    def saved(self) -> None: ...
-
 
 class _Visible(Monitor):
-    def __init__(self, record: Record, budget: Budget, tick: Tick, log: SummaryWriter) -> None:
+    def __init__(self, record: Record, budget: Budget, tick: Tick, log: Log) -> None:
         self._record, self._budget, self._tick, self._log = record, budget, tick, log
         self._start = record.step, record.seconds
         self._losses: list[Mapping[str, float]] = []
@@ -89,10 +86,7 @@ class _Visible(Monitor):
         removed = cv2.subtract(blended, guess.transmission)
         row = _side_by_side([blended, guess.transmission, truth, removed])
         tag = f"blended, result, transmission, removed/{number}"
-        self._log.add_image(tag, row, self._record.step, dataformats="HWC")
-
-    def saved(self) -> None:
-        self._log.flush()
+        self._log.add_picture(self._record.step, tag, row)
 
     def _draw_losses(self) -> None:
         if losses := self._losses:
@@ -100,16 +94,13 @@ class _Visible(Monitor):
             losses.clear()
 
     def _draw(self, group: str, values: Mapping[str, float]) -> None:
-        for name, value in values.items():
-            self._log.add_scalar(f"{group}/{name}", value, self._record.step)
+        self._log.add_numbers(self._record.step, {f"{group}/{k}": v for k, v in values.items()})
 
 
 @contextmanager
 def open_monitor(folder: Path, record: Record, budget: Budget) -> Iterator[Monitor]:
-    # `purge_step` hides what a killed run drew after its last save.
-    log = SummaryWriter(str(folder / LOG_FOLDER), purge_step=record.step + 1)
-    with ticking(at_once=True) as tick, closing(log):
-        yield _Visible(record, budget, tick, log)
+    with ticking(at_once=True) as tick:
+        yield _Visible(record, budget, tick, Log(folder, record.step + 1))
 
 
 def _side_by_side(pictures: Sequence[RGB]) -> RGB:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from ...core.errors import UnglassError
 from ..checkpoint import Config, Plan, Schedule
@@ -106,16 +107,14 @@ def differences(these: dict[str, Any], those: dict[str, Any], path: str = "") ->
 
 
 def _facts(plan: Plan) -> dict[str, Any]:
-    facts = asdict(plan) | {"schedule": asdict(plan.schedule)}
-    del facts["data"], facts["data_summary"], facts["started_from"]
+    facts: dict[str, Any] = to_builtins(plan)
+    del facts["data_summary"], facts["started_from"]
     # Data is the same if its content is, wherever it has moved and whatever was committed since.
-    data = plan.data | {
-        "stored": {
-            str(number): {key: v for key, v in item.items() if key not in ("name", "revision")}
-            for number, item in enumerate(plan.data["stored"], 1)
-        }
+    facts["data"]["stored"] = {
+        str(number): {key: v for key, v in item.items() if key not in ("name", "revision")}
+        for number, item in enumerate(facts["data"]["stored"], 1)
     }
-    return facts | {"data": data, "--init": plan.started_from and plan.started_from.weights_digest}
+    return facts | {"--init": plan.started_from and plan.started_from.weights_digest}
 
 
 def _one_of(method: Method, kind: str, word: str, known: Iterable[str]) -> str:

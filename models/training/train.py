@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,19 +16,19 @@ from ...core.files import exclusive, sweep_partials, write_bytes
 from ...core.words import counted, several
 from ...dataset.resolve import Data
 from ...dataset.workspace import Workspace
-from ..checkpoint import FILES, Config, Plan, Scores
+from ..checkpoint import FILES, Checkpoint, Config, Plan, Scores
 from ..load import Word, find_checkpoint
 from ..methods import Method, Preset, find_method
-from ..seen import Seen
 from ..trained import NotFiniteError, Trained, load_network
 from . import plan as planning
 from .comparison import COMPARISON_FILE, draw_comparison
 from .data import TrainingData
-from .learner import Learner, Tensors
+from .learner import Learner
+from .log import LOG_FOLDER
 from .loop import Loop
 from .machine import Machine, open_machine
-from .monitor import LOG_FOLDER, Budget, open_monitor
-from .state import STATE_FILE, Record, decode_state
+from .monitor import Budget, Monitor, open_monitor
+from .state import STATE_FILE, Record, State
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,12 @@ def train(
     method = method if isinstance(method, Method) else find_method(method)
     ablation = planning.choose_ablation(method, ablation)
     with open_machine(device, precision) as machine, ExitStack() as stack:
-        origin = find_checkpoint(init, workspace) if init else None
-        start, network = load_network(origin) if origin else (None, None)
+        origin = Checkpoint.read(find_checkpoint(init, workspace)) if init else None
+        start, network = (origin.config, load_network(origin)) if origin else (None, None)
         preset = planning.choose_preset(method, preset, start, machine.device.type)
         schedule = planning.choose_schedule(preset, machine.processes, **changes)
         folder = workspace.run(planning.choose_name(name, method, preset, ablation))
-        if origin and origin.resolve() == folder.resolve():
+        if origin and origin.folder.resolve() == folder.resolve():
             raise UnglassError(f"{init} cannot start from itself. Give the new run a --name.")
         tell: Callable[[str], None] = say if machine.is_main else lambda _: None
         tell(f"Training {method.name} on {machine}. Preset {preset.name}: {preset.about}.")
@@ -120,13 +120,13 @@ def train(
             network=preset.network,
             schedule=schedule,
             seed=seed,
-            data=msgspec.json.decode(msgspec.json.encode(crops.description)),
+            data=crops.description,
             data_summary=str(crops.description),
             started_from=start,
         )
         first = msgspec.json.decode(machine.from_main(msgspec.json.encode(plan)), type=Plan)
         planning.require_agreed(first, plan)
-        record, tensors = saved or (Record(plan), {})
+        record = saved.record if saved else Record(first)  # as a later sitting will read it
         planning.require_same(record.plan, plan, folder)
 
         torch.manual_seed(seed)
@@ -136,38 +136,24 @@ def train(
         room = machine.crops_at_once(preset.training_bytes_per_px * schedule.crop_px**2)
         objective = method.objective(network, ablation)
         learner = Learner(network, objective, schedule, machine, room, method.optimiser)
-        seen = crops.seen | (Seen.read(origin) if origin else Seen())
+        seen = crops.seen | origin.seen if origin else crops.seen
         model = Trained(folder.name, preset.name, seen, method, learner.averaged)
         preset_steps = preset.steps(math.ceil(crops.epoch_size / schedule.batch_size))
         loop = Loop(folder, record, crops, learner, model, machine, preset_steps)
-        if tensors:
-            loop.restore(tensors)
-            tensors.clear()  # The learner has its own copies.
+        if saved:
+            loop.restore(saved)
+            saved.tensors.clear()  # The learner has its own copies.
         budget = Budget(
             steps or (math.inf if minutes else preset_steps), 60 * (minutes or math.inf)
         )
         tell(_introduction(loop, preset, budget))
-        if machine.is_main:
-            loop.monitor = stack.enter_context(open_monitor(folder, record, budget))
-        try:
-            result = loop.run(budget, workers)
-        except NotFiniteError:
-            raise NotFiniteError(_diverged(loop)) from None
-        except torch.OutOfMemoryError:
-            raise UnglassError(
-                "The GPU ran out of memory. Free it of other work and run this again, or start "
-                "another run with a smaller --crop-px."
-            ) from None
-        if machine.is_main and not method.copies_input:
-            stages = {"before": origin, "after": folder} if origin else {"result": folder}
-            sheet = draw_comparison(crops.validation, model, stages)
-            write_bytes(folder / COMPARISON_FILE, sheet)
+        result = _carry_out(loop, budget, origin, workers)
     before = record.validations[0].scores if start else None
     setting = machine.device.type, machine.precision, machine.is_main
-    return Run(folder, result, before, record.seconds, *setting)
+    return Run(folder, result.config, before, record.seconds, *setting)
 
 
-def _claim(folder: Path, machine: Machine, stack: ExitStack) -> tuple[Record, Tensors] | None:
+def _claim(folder: Path, machine: Machine, stack: ExitStack) -> State | None:
     """Hold the run for as long as `stack` is open, and return its last save, if it has one."""
     path, state = folder / STATE_FILE, b""
     if machine.is_main:
@@ -182,7 +168,29 @@ def _claim(folder: Path, machine: Machine, stack: ExitStack) -> tuple[Record, Te
                 f"Pass another --name, with --init {folder} to start from that model."
             )
     state = machine.from_main(state)
-    return decode_state(state, path) if state else None
+    return State.decode(state, path) if state else None
+
+
+def _carry_out(
+    loop: Loop, budget: Budget, origin: Checkpoint | None, workers: int | None
+) -> Checkpoint:
+    is_main = loop.machine.is_main
+    shown = open_monitor(loop.folder, loop.record, budget) if is_main else nullcontext(Monitor())
+    try:
+        with shown as loop.monitor:
+            result = loop.run(budget, workers)
+    except NotFiniteError:
+        raise NotFiniteError(_diverged(loop)) from None
+    except torch.OutOfMemoryError:
+        raise UnglassError(
+            "The GPU ran out of memory. Free it of other work and run this again, or start "
+            "another run with a smaller --crop-px."
+        ) from None
+    if is_main and not loop.model.method.copies_input:
+        stages = {"before": origin, "after": result} if origin else {"result": result}
+        sheet = draw_comparison(loop.data.validation, loop.model, stages)
+        write_bytes(loop.folder / COMPARISON_FILE, sheet)
+    return result
 
 
 def _introduction(loop: Loop, preset: Preset, budget: Budget) -> str:

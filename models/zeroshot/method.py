@@ -1,5 +1,7 @@
 """`zeroshot` as the trainer sees it: only its auto-encoder can learn ahead of time."""
 
+from typing import Annotated
+
 import msgspec
 import torch
 from torch import Tensor, nn
@@ -13,8 +15,8 @@ from .settings import PRESETS, default_preset
 _MIN_STEPS = 1000  # One epoch of a small dataset teaches next to nothing.
 
 
-class Shape(msgspec.Struct, frozen=True):
-    width: int
+class Shape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    width: Annotated[int, msgspec.Meta(ge=1, le=128)]
 
 
 class Copying(nn.Module):

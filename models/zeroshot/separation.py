@@ -16,8 +16,7 @@ from torch.nn.functional import max_pool2d, mse_loss
 
 from ...core.arrays import RGB, Array, size_of
 from ..subtract import median_ratio
-from ..trained import best_device, place, to_tensor
-from ..training.machine import precisions
+from ..trained import best_device, place, precisions, to_tensor
 from .losses import gradient, gradient_prior, reconstruction
 from .matching import best_match, matched
 from .networks import AutoEncoder, MaskGenerator, adain, tinted

@@ -19,7 +19,7 @@ from unglass.core.files import digest
 from unglass.core.image import read_image
 from unglass.core.metrics import psnr, ssim
 from unglass.dataset.hub.weights import fetch_weights
-from unglass.models.checkpoint import FILES, read_config, write_checkpoint
+from unglass.models.checkpoint import FILES, Checkpoint
 from unglass.models.cli import app
 from unglass.models.lite.backbone import PRETRAINED, Backbone
 from unglass.models.lite.curves import apply_curves, view_of
@@ -31,7 +31,7 @@ from unglass.models.lite.ship import ship, weightless_graph
 from unglass.models.load import load_model
 from unglass.models.seen import Seen
 from unglass.models.trained import load_network, load_trained, to_safetensors, to_tensor
-from unglass.models.training.state import STATE_FILE, decode_state
+from unglass.models.training.state import STATE_FILE, State
 from unglass.models.training.train import train
 
 SCENES = ("astronaut", "coffee", "chelsea", "rocket")
@@ -54,7 +54,9 @@ def pairs(tmp_path_factory):
 
 
 def test_the_package_s_own_weights_are_small():
-    assert sum(weight.numel() for weight in load_network(SHIPPED)[1].parameters()) <= 5e6
+    assert (
+        sum(weight.numel() for weight in load_network(Checkpoint.read(SHIPPED)).parameters()) <= 5e6
+    )
     assert sum(path.stat().st_size for path in (GRAPH, *SHIPPED.iterdir())) <= 10e6
 
 
@@ -73,7 +75,9 @@ def test_it_weakens_a_reflection_and_spares_a_clean_photo(lite):
 @pytest.mark.parametrize("size", [(480, 360), (208, 208), (333, 1001), (2000, 31), (1, 1)])
 def test_without_torch_it_gives_what_it_gives_with_it(lite, size):
     blended = through_glass(photograph(size=size), photograph("coffee", size))[0]
-    ours, theirs = (m.predict(blended).transmission for m in (lite, load_trained(SHIPPED, "")))
+    ours, theirs = (
+        m.predict(blended).transmission for m in (lite, load_trained(Checkpoint.read(SHIPPED), ""))
+    )
     assert (ours.shape, ours.dtype) == (blended.shape, np.uint8)
     assert np.abs(ours.astype(int) - theirs).mean() < 0.15
 
@@ -204,19 +208,21 @@ def test_a_run_goes_on_to_the_same_weights(pairs, workspace):
             run = train(
                 "lite", pairs, init="lite", name=name, steps=steps, workspace=workspace, **SMALL
             )
-        tensors = decode_state((run.path / STATE_FILE).read_bytes(), run.path)[1]
-        states.append({k: v for k, v in tensors.items() if not k.startswith("best.")})
+        states.append(State.decode((run.path / STATE_FILE).read_bytes(), run.path).tensors)
     torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("fault", ["missing", "shape", "nan", "view"])
 def test_a_checkpoint_that_is_not_lite_s_is_explained(tmp_path, fault):
-    config, tensors = read_config(SHIPPED), safetensors.torch.load_file(SHIPPED / FILES[0])
+    config, tensors = (
+        Checkpoint.read(SHIPPED).config,
+        safetensors.torch.load_file(SHIPPED / FILES[0]),
+    )
     bias = tensors.pop("coarse.bias")
     if fault != "missing":
         tensors["coarse.bias"] = {"shape": bias[:2], "nan": bias * torch.nan}.get(fault, bias)
     weights, network = to_safetensors(tensors), {"view_px": 10**6 if fault == "view" else 208}
     config = replace(config, network=network, weights_digest=digest(weights))
-    write_checkpoint(tmp_path, config, weights, Seen())
+    Checkpoint(tmp_path, config, weights, Seen()).write()
     with pytest.raises(UnglassError, match="Get a fresh copy"):
         load_model(tmp_path)

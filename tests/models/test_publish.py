@@ -4,8 +4,9 @@ import time
 import pytest
 from huggingface_hub import ModelCard, constants
 from msgspec.structs import replace
+from typer.testing import CliRunner
 
-from kit import run, triplet
+from kit import triplet
 from standins.methods import lay_out
 from unglass.core.errors import UnglassError
 from unglass.core.files import digest
@@ -13,14 +14,17 @@ from unglass.dataset.build import build_dataset
 from unglass.dataset.hub import weights
 from unglass.dataset.hub.ids import HubId
 from unglass.dataset.hub.push import push_dataset
-from unglass.models.checkpoint import FILES, Config, Schedule, Scores, read_config, write_checkpoint
+from unglass.models.checkpoint import FILES, Checkpoint, Config, Schedule, Scores
+from unglass.models.cli import app
 from unglass.models.publish import push
 from unglass.models.publish.push import push_model
 from unglass.models.scoring.evaluate import evaluate
 from unglass.models.seen import Seen
+from unglass.models.training.mix import Mix, StoredShare
 
 KEY = "models/ada/run"
 PUBLIC = {"public": True, "license": "MIT"}
+NRD = StoredShare("ada/nrd", "1", "f", "default", 9, 3, False, {})
 CONFIG = Config(
     method="distill",
     preset="narrow",
@@ -28,7 +32,7 @@ CONFIG = Config(
     network={},
     schedule=Schedule(crop_px=32, batch_size=2, learning_rate=0.001, validate_every=5),
     seed=0,
-    data={"stored": [{"name": "ada/nrd", "revision": "1"}, {"name": "mine", "revision": None}]},
+    data=Mix((NRD, replace(NRD, name="mine", revision=None)), None, 1, 3, True),
     data_summary="Training on <b>mine</b>.",
     step=5,
     trained_steps=10,
@@ -49,7 +53,7 @@ def _ready(monkeypatch, workspace, hub):
 
 def train(workspace, content):
     config = replace(CONFIG, weights_digest=digest(content))
-    write_checkpoint(workspace.runs / "run", config, content, Seen.of({}, ["ab"]))
+    Checkpoint(workspace.runs / "run", config, content, Seen.of({}, ["ab"])).write()
 
 
 def card(hub):
@@ -76,6 +80,19 @@ def test_only_the_published_files_go_in_one_private_commit(hub, workspace):
     assert (again.commit, again.upload) == (plan.commit, [])
 
 
+def test_a_name_stays_text_in_the_card(hub, workspace):
+    name = "a/b\n# <img src=x> [x](y) | -->"
+    data = replace(CONFIG.data, stored=(replace(NRD, name=name),))
+    words = dict.fromkeys(["preset", "ablation", "data_summary"], name)
+    config = replace(CONFIG, data=data, weights_digest=digest(b"odd"), **words)
+    Checkpoint(workspace.runs / "run", replace(config, started_from=config), b"odd", Seen()).write()
+    push_model("run")
+    page = ModelCard(card(hub))
+    assert page.data.datasets == [name]
+    assert page.text.count("a/b &#35; &#60;img src=x&#62; &#91;x&#93;(y) &#124; --&#62;") == 4
+    assert "<img" not in page.text
+
+
 def test_a_model_is_fetched_alone_by_commit_and_again_offline(hub, workspace, monkeypatch):
     first = push_model("run").commit
     train(workspace, b"second")
@@ -84,7 +101,7 @@ def test_a_model_is_fetched_alone_by_commit_and_again_offline(hub, workspace, mo
     hub.requests.clear()
     old, new = (weights.fetch_model(HubId("ada/run", revision)) for revision in (first, None))
     assert hub.fetched() <= set(FILES)
-    assert [read_config(f).weights_digest for f in (old, new)] == [
+    assert [Checkpoint.read(f).config.weights_digest for f in (old, new)] == [
         *map(digest, [b"first", b"second"])
     ]
     assert weights.fetch_weights("ada/run", "code.py").read_bytes() == b"print()"
@@ -175,8 +192,8 @@ def test_a_failing_hub_gets_one_whole_commit(hub, route, fault):
 
 def test_without_a_token_the_command_says_how_to_log_in(hub, monkeypatch):
     monkeypatch.delenv("HF_TOKEN")
-    done = run("models", "push", "run")
-    assert (done.returncode, done.stdout) == (2, "")
+    done = CliRunner().invoke(app, ["push", "run"])
+    assert (done.exit_code, done.stdout) == (2, "")
     assert "hf auth login" in done.stderr
     assert not hub.requests
 
@@ -196,8 +213,8 @@ def test_from_a_published_dataset_to_a_published_model_with_the_same_scores(
     assert not [path for path in hub.fetched() if "test" in path]
     [local] = evaluate("net", "ada/set")
 
-    done = run("models", "push", "net", "--eval", "ada/set", "--json")
-    assert done.returncode == 0, done.stderr
+    done = CliRunner().invoke(app, ["push", "net", "--eval", "ada/set", "--json"])
+    assert done.exit_code == 0, done.stderr
     [remote] = evaluate(f"ada/net@{json.loads(done.stdout)['commit']}", "ada/set")
     assert remote.rows == local.rows
     assert local.summary().mean != local.summary().input

@@ -29,7 +29,7 @@ def record(*images):
 
 
 def test_a_scene_is_known_again_in_other_pictures_under_other_ids(workspace, tmp_path):
-    (record(VIEW) | record(scene(0), scene(1))).write(tmp_path)
+    (path := tmp_path / SEEN_FILE).write_bytes((record(VIEW) | record(scene(0), scene(1))).encode())
     same = {
         "reframed": moved(VIEW, 90, 30, degrees=5)[0],
         "zoomed": VIEW[80:400, 100:560],
@@ -39,7 +39,7 @@ def test_a_scene_is_known_again_in_other_pictures_under_other_ids(workspace, tmp
     }
     others = {"coffee": photograph("coffee"), "shapes": scene(2), "blank": VIEW * 0, "cut": b"\xff"}
     samples = [sample(*item) for item in (others | same).items()]
-    assert Seen.read(tmp_path).among(samples, workspace) == list(same)
+    assert Seen.read(path).among(samples, workspace) == list(same)
 
 
 def test_a_blend_is_known_by_either_photo_and_a_photo_by_its_file(workspace):
@@ -54,9 +54,8 @@ def test_a_blend_is_known_by_either_photo_and_a_photo_by_its_file(workspace):
     assert Seen.of({}, [digest(file)]).among(samples, workspace) == ["r", "t", "file"]
 
 
-def test_an_empty_record_reads_no_picture(workspace, tmp_path):
+def test_an_empty_record_reads_no_picture(workspace):
     unreadable = Sample("a", {Role.BLENDED: Picture("a", "a", pytest.fail)})
-    assert Seen.read(tmp_path) == Seen()
     assert Seen().among([unreadable], workspace) == []
 
 
@@ -86,7 +85,7 @@ def test_a_large_set_keeps_fewer_codes_and_still_knows_its_pictures(workspace, m
 def test_a_bad_file_is_refused(tmp_path, content, cause):
     (tmp_path / SEEN_FILE).write_bytes(content)
     with pytest.raises(UnglassError, match=cause):
-        Seen.read(tmp_path)
+        Seen.read(tmp_path / SEEN_FILE)
 
 
 @needs_data

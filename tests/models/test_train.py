@@ -5,8 +5,8 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,16 +17,14 @@ from typer.testing import CliRunner
 
 from kit import BIN, encode, scene
 from unglass.core.errors import UnglassError
-from unglass.core.files import exclusive
 from unglass.core.metrics import psnr
 from unglass.dataset.workspace import Workspace
-from unglass.models.checkpoint import FILES, Schedule, read_config
+from unglass.models.checkpoint import FILES, Checkpoint, Schedule
 from unglass.models.cli import app
 from unglass.models.distill.method import NARROW
 from unglass.models.methods import Method, Preset
-from unglass.models.seen import Seen
 from unglass.models.training import loop, machine
-from unglass.models.training.state import STATE_FILE, decode_state
+from unglass.models.training.state import STATE_FILE, State
 from unglass.models.training.train import train
 
 VEIL = 30  # I is T plus this much.
@@ -89,12 +87,12 @@ def toy(loss=lambda error: error.square().mean(), bytes_per_px=1, **schedule):
 
 
 def state(folder):
-    return decode_state((folder / STATE_FILE).read_bytes(), folder)
+    return State.decode((folder / STATE_FILE).read_bytes(), folder)
 
 
 def assert_same(folder, other, **tolerance):
     tolerance = tolerance or {"atol": 0, "rtol": 0}
-    torch.testing.assert_close(state(folder)[1], state(other)[1], **tolerance)
+    torch.testing.assert_close(state(folder).tensors, state(other).tensors, **tolerance)
 
 
 def models(*words):
@@ -109,12 +107,12 @@ def test_any_method_learns_and_its_best_weights_are_kept(pairs, workspace):
     assert run.config.validation.psnr == pytest.approx(20 * math.log10(255), abs=1e-3)
     weights = safetensors.torch.load_file(run.path / "model.safetensors")
     assert weights["veil"].item() == pytest.approx(0.12, abs=1e-4)
-    assert read_config(run.path) == run.config
+    assert Checkpoint.read(run.path).config == run.config
 
 
 def test_warm_up_and_averaging_follow_their_closed_forms(pairs, workspace):
     method = toy(lambda error: error.mean(), warmup_steps=2, averaging=0.15)
-    tensors = state(train(method, pairs, steps=2, workspace=workspace).path)[1]
+    tensors = state(train(method, pairs, steps=2, workspace=workspace).path).tensors
     assert tensors["objective.network.veil"].item() == pytest.approx(0.005 + 0.01)
     assert tensors["averaged.veil"].item() == pytest.approx(0.15 * 0.9 * 0.005 + 0.85 * 0.015)
 
@@ -160,7 +158,9 @@ def test_nan_in_the_loss_or_its_gradient_keeps_the_last_good_checkpoint(pairs, w
     with pytest.raises(UnglassError, match=r"NaN .* after step 6\..*from step 4"):
         train(toy(loss), pairs, steps=12, workspace=workspace, name="bad")
     assert_same(workspace.runs / "bad", good.path)
-    assert read_config(workspace.runs / "bad").weights_digest == good.config.weights_digest
+    assert (
+        Checkpoint.read(workspace.runs / "bad").config.weights_digest == good.config.weights_digest
+    )
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -173,8 +173,31 @@ def test_an_interrupt_saves_the_step_in_hand(pairs, workspace, number):
 
     with pytest.raises(KeyboardInterrupt):
         train(toy(loss), pairs, workspace=workspace)
-    assert state(workspace.runs / "toy-toy")[0].step == 1
+    assert state(workspace.runs / "toy-toy").record.step == 1
     assert signal.getsignal(number) is usual
+
+
+def test_an_interrupt_puts_off_the_validation_that_is_due(pairs, workspace):
+    def loss(error):
+        signal.raise_signal(signal.SIGINT)
+        return error.square().mean()
+
+    with pytest.raises(KeyboardInterrupt):
+        train(toy(loss, validate_every=1), pairs, workspace=workspace)
+    assert not state(workspace.runs / "toy-toy").record.validations
+    run = train(toy(validate_every=1), pairs, steps=2, workspace=workspace)
+    assert [each.step for each in state(run.path).record.validations] == [1, 2]
+
+
+def test_only_what_has_changed_is_written(pairs, workspace, monkeypatch):
+    monkeypatch.setattr(loop, "_SAVE_EVERY_S", 0)
+    names, rename = [], Path.replace
+    monkeypatch.setattr(
+        Path, "replace", lambda old, new: names.append(new.name) or rename(old, new)
+    )
+    for _ in range(2):  # Each step makes it worse, so the first validation stays the best.
+        train(toy(lambda error: -error.mean()), pairs, steps=9, workspace=workspace)
+    assert [names.count(name) for name in (*FILES, STATE_FILE)] == [1, 6, 1, 10]
 
 
 def test_a_run_is_saved_between_validations(pairs, workspace, monkeypatch):
@@ -182,23 +205,7 @@ def test_a_run_is_saved_between_validations(pairs, workspace, monkeypatch):
     losses = iter([1, 1, math.nan])
     with pytest.raises(UnglassError, match="before the first validation"):
         train(toy(lambda error: error.mean() * next(losses)), pairs, workspace=workspace)
-    assert state(workspace.runs / "toy-toy")[0].step == 2
-
-
-def test_a_killed_run_reaches_the_same_weights(pairs, workspace, unbroken):
-    folder = workspace.runs / unbroken.path.name
-    words = ["train", "distill", pairs, "--steps=12", "--workspace", workspace.root, *SMALL_WORDS]
-    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    with subprocess.Popen([BIN / "models", *words], env=os.environ | threads) as process:
-        while not (folder / STATE_FILE).exists():
-            assert process.poll() is None
-            time.sleep(0.005)
-        process.kill()
-    assert 0 < state(folder)[0].step < 12
-    assert models(*words).exit_code == 0
-    assert_same(folder, unbroken.path)
-    for name in FILES:
-        assert (folder / name).read_bytes() == (unbroken.path / name).read_bytes()
+    assert state(workspace.runs / "toy-toy").record.step == 2
 
 
 def test_two_processes_under_torchrun_go_on_as_one_would(pairs, workspace):
@@ -222,7 +229,9 @@ def test_two_processes_under_torchrun_go_on_as_one_would(pairs, workspace):
     assert result["validation"]["psnr"] == pytest.approx(alone.config.validation.psnr, abs=0.01)
     # Adam's steps hide a gradient's scale, but its moments show it.
     ours, theirs = (
-        torch.cat([v.flatten() for k, v in sorted(state(folder)[1].items()) if k.endswith("avg")])
+        torch.cat(
+            [v.flatten() for k, v in sorted(state(folder).tensors.items()) if k.endswith("avg")]
+        )
         for folder in (workspace.runs / "shared", alone.path)
     )
     assert (ours - theirs).norm() < 1e-3 * theirs.norm()
@@ -233,7 +242,7 @@ def test_a_run_holds_no_pickle_and_publishes_no_local_path(pairs, unbroken):
     assert names == {*FILES, STATE_FILE, "tensorboard", "validation.jpg"}
     for name in FILES:
         assert pairs.parent.name.encode() not in (unbroken.path / name).read_bytes()
-    assert len(Seen.read(unbroken.path).codes) == 6
+    assert len(Checkpoint.read(unbroken.path).seen.codes) == 6
 
 
 def test_tensorboard_gets_curves_and_pictures(unbroken):
@@ -260,7 +269,7 @@ def test_the_command_says_what_it_took_and_its_model_scores_as_it_said(pairs, wo
         assert words in result.stderr
     assert "doing nothing  18.59 dB" in result.stdout
     scored = models("eval", "distill-narrow-c5", pairs, "--split=validation", "--json", *place)
-    config = read_config(workspace.runs / "distill-narrow-c5")
+    config = Checkpoint.read(workspace.runs / "distill-narrow-c5").config
     assert json.loads(scored.stdout)["results"][0]["mean"]["psnr"] == pytest.approx(
         config.validation.psnr, abs=1e-3
     )
@@ -273,7 +282,7 @@ def test_init_starts_from_a_model_and_never_ends_worse(tmp_path, workspace, unbr
     run = train("distill", tmp_path / "own", learning_rate=2, **options)
     assert (run.config.step, run.config.started_from) == (0, unbroken.config)
     assert run.config.weights_digest == unbroken.config.weights_digest
-    assert len(Seen.read(run.path).codes) == 6 + 3
+    assert len(Checkpoint.read(run.path).seen.codes) == 6 + 3
     with pytest.raises(UnglassError, match="not the preset's"):
         train("distill", tmp_path / "own", preset="paper", **options)
     with pytest.raises(UnglassError, match="names a distill model"):
@@ -330,25 +339,11 @@ def test_a_model_of_a_preset_of_one_s_own_can_be_fine_tuned(pairs, workspace):
     assert train("distill", pairs, name="more", **options).config.network == own.network
 
 
-def test_one_name_is_trained_once_at_a_time(pairs, workspace):
-    def loss(error):
-        with exclusive(workspace.runs / ".toy-toy.lock", "held by the run"):
-            return error.mean()
-
-    with pytest.raises(UnglassError, match="held by the run"):
-        train(toy(loss), pairs, workspace=workspace)
-    with (
-        exclusive(workspace.runs / ".toy-toy.lock", ""),
-        pytest.raises(UnglassError, match="already"),
-    ):
-        train(toy(), pairs, workspace=workspace)
-
-
 def test_lost_files_are_made_again_from_the_state(pairs, workspace):
     run = train(toy(), pairs, workspace=workspace)
     (run.path / "model.safetensors").write_bytes(b"stale")
     train(toy(), pairs, workspace=workspace)
-    assert read_config(run.path) == run.config
+    assert Checkpoint.read(run.path).config == run.config
 
 
 def test_a_damaged_foreign_newer_or_missing_state_is_explained(pairs, workspace):
@@ -358,7 +353,7 @@ def test_a_damaged_foreign_newer_or_missing_state_is_explained(pairs, workspace)
     for data, words in [
         (b"", "damaged"),
         (good[:-9], "damaged"),
-        (safetensors.torch.save(tensors | {"best.veil": torch.ones(1)}), "damaged"),
+        (safetensors.torch.save(tensors | {"averaged.veil": torch.ones(1)}), "damaged"),
         (safetensors.torch.save({"weight": torch.ones(1)}), "not from unglass"),
         (safetensors.torch.save({"format_version": torch.tensor(2)}), "Upgrade"),
     ]:

@@ -12,21 +12,24 @@ from hypothesis import strategies as st
 from kit import scene
 from unglass.core.errors import UnglassError
 from unglass.core.files import digest
-from unglass.models.checkpoint import Config, Scores, write_checkpoint
+from unglass.models.checkpoint import Checkpoint, Config, Scores
 from unglass.models.distill.method import METHOD, NARROW
 from unglass.models.seen import Seen
 from unglass.models.trained import Trained, load_trained, spans, to_safetensors
+from unglass.models.training.mix import Mix
+
+NO_DATA = Mix((), None, 1, 1, True)
 
 
 def stored(folder, weights=None, **changes):
     """Write an untrained narrow `distill`, which does nothing, unless `weights` are given."""
     weights = weights or to_safetensors(METHOD.network(NARROW.network).state_dict())
     facts = {"method": "distill", "preset": "narrow", "ablation": "c3", "seed": 0}
-    facts |= {"network": NARROW.network, "schedule": NARROW.schedule, "data": {}}
+    facts |= {"network": NARROW.network, "schedule": NARROW.schedule, "data": NO_DATA}
     facts |= {"data_summary": "", "step": 0, "trained_steps": 0, "preset_steps": 1}
     facts |= {"validation": Scores(1, 1), "doing_nothing": Scores(1, 1), "validation_count": 1}
     config = Config(**facts | changes, weights_digest=digest(weights))
-    write_checkpoint(folder, config, weights, Seen({"photo": b""}))
+    Checkpoint(folder, config, weights, Seen({"photo": b""})).write()
     return folder
 
 
@@ -80,7 +83,7 @@ def test_a_negative_residual_is_kept_and_nan_is_refused():
 
 
 def test_a_stored_model_takes_any_size_from_many_threads(tmp_path):
-    loaded = load_trained(stored(tmp_path), "mine")
+    loaded = load_trained(Checkpoint.read(stored(tmp_path)), "mine")
     assert (loaded.name, loaded.preset, loaded.reflection_kind) == ("mine", "narrow", "residual")
     assert loaded.seen.codes == {"photo": b""}
     pictures = [scene(0, size) for size in [(1, 1), (3, 500), (97, 61), (320, 240)]]
@@ -93,7 +96,7 @@ def test_a_stored_model_takes_any_size_from_many_threads(tmp_path):
 def test_a_config_saved_by_an_editor_still_loads(tmp_path):
     path = stored(tmp_path) / "config.json"
     path.write_bytes(path.read_text("utf-8").replace("\n", "\r\n").encode("utf-8-sig"))
-    assert load_trained(tmp_path, "mine").preset == "narrow"
+    assert load_trained(Checkpoint.read(tmp_path), "mine").preset == "narrow"
 
 
 @pytest.mark.parametrize(
@@ -109,7 +112,7 @@ def test_a_config_saved_by_an_editor_still_loads(tmp_path):
 def test_a_spoilt_file_is_explained(tmp_path, name, data, cause):
     (stored(tmp_path) / name).write_bytes(data)
     with pytest.raises(UnglassError, match=cause):
-        load_trained(tmp_path, "mine")
+        load_trained(Checkpoint.read(tmp_path), "mine")
 
 
 @pytest.mark.parametrize(
@@ -123,4 +126,4 @@ def test_a_spoilt_file_is_explained(tmp_path, name, data, cause):
 )
 def test_a_foreign_model_is_explained(tmp_path, changes, cause):
     with pytest.raises(UnglassError, match=cause):
-        load_trained(stored(tmp_path, **changes), "mine")
+        load_trained(Checkpoint.read(stored(tmp_path, **changes)), "mine")

@@ -1,0 +1,20 @@
+"""`dataset`'s runner of mishaps, for `models`. A "sigterm" comes where a "ctrl-c" would."""
+
+import gc
+import json
+import signal
+import sys
+
+import torch._dynamo  # noqa: F401 (Each fork would import it with its first optimiser.)
+
+from dataset import mishaps
+from unglass.models import cli
+from unglass.models.publish import push  # noqa: F401
+from unglass.models.training import train  # noqa: F401
+
+mishaps.APPS["models"] = cli.app
+mishaps.SIGNALS["sigterm"] = signal.SIGTERM
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+gc.freeze()
+for line in sys.stdin:
+    print(json.dumps(mishaps.run(*json.loads(line))), flush=True)
