@@ -11,7 +11,7 @@ from ...core.words import counted
 from ...dataset.workspace import Workspace
 
 if TYPE_CHECKING:
-    from .remove import Removal
+    from .files import Removal
 
 
 def clean(

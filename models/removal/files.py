@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any, Self
 
 from ...core.errors import UnglassError
 from ...core.hdr import HDR_SUFFIXES
@@ -20,6 +21,26 @@ class Task:
     source: Path
     target: Path
     extras: dict[str, Path]
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What became of one picture."""
+
+    source: Path
+    path: Path | None = None  # of the result
+    error: str | None = None
+    model: str | None = None
+    is_panorama: bool = False
+    changed: bool = False
+    yaw_deg: float | None = None  # of a panorama's glass
+    pitch_deg: float | None = None
+    extras: tuple[Path, ...] = ()
+
+    @classmethod
+    def of(cls, task: Task, **facts: Any) -> Self:
+        """Take a task whose files have all been written."""
+        return cls(task.source, task.target, extras=tuple(task.extras.values()), **facts)
 
 
 def plan_tasks(

@@ -2,52 +2,40 @@
 
 import errno
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from ...core.arrays import RGB, size_of
+from ...core.command import say
 from ...core.errors import UnglassError, explain
-from ...core.files import exclusive, sweep_partials, write_bytes
+from ...core.files import sweep_partials, write_bytes
 from ...core.parallel import parallel_map
 from ...core.sphere import view
-from ...core.words import several
+from ...core.words import counted, several
 from ...dataset.workspace import Workspace
 from ..load import Word, load_model
 from ..model import Model, Pose, Prediction, SphereModel, Stopped
 from ..outputs import PREFIX
-from ..sweep.search import find_pose
 from ..views import pasted
+from .claim import claimed, require_writable
 from .extras import EXTRAS
-from .files import Task, plan_tasks
+from .files import Removal, Task, plan_tasks
+from .journal import Journal
 from .original import Original
 
 MAX_STRENGTH = 2
-_LOCK = ".unglass.lock"
+_LOCK, _JOURNAL = ".unglass.lock", ".unglass.journal"
+_DISK_FULL = errno.ENOSPC, errno.EDQUOT
 _CODEC_WORKERS = 1  # Each takes about as long as `lite`, so more would hold pictures in vain.
 
 
-@dataclass(frozen=True)
-class Removal:
-    """What became of one picture."""
-
-    source: Path
-    path: Path | None = None  # of the result
-    error: str | None = None
-    model: str | None = None
-    is_panorama: bool = False
-    changed: bool = False
-    yaw_deg: float | None = None  # of a panorama's glass
-    pitch_deg: float | None = None
-    extras: tuple[Path, ...] = ()
-
-
-@dataclass(frozen=True)
+@dataclass
 class _Job:
     """A picture on its way: read, cleaned, written. A step that fails leaves its `error`."""
 
@@ -76,7 +64,7 @@ def remove(
     Without a `model`, a panorama goes to `sweep` and any other picture to `lite`. `strength`
     scales what is taken away. `extras` are any of `reflection`, `confidence` and `compare`. `pose`
     is the yaw and pitch of a panorama's glass, which is otherwise found. `report` is told of each
-    picture when it is done.
+    picture when it is done. A batch that was stopped goes on after the pictures that it wrote.
     """
     if pose and not (abs(pose[0]) <= 360 and abs(pose[1]) <= 90):
         raise UnglassError("The yaw goes from -360 to 360 degrees, and the pitch from -90 to 90.")
@@ -87,6 +75,35 @@ def remove(
     if str(model).startswith(PREFIX):
         raise UnglassError(f"{model} holds results, which only `models eval` takes. Name a model.")
     chosen = load_model(model, workspace) if isinstance(model, str | os.PathLike) else model
+    method = (chosen.name, getattr(chosen, "version", None)) if chosen else ()
+    recipe = None if None in method else (version("unglass"), method, float(strength), pose)
+    with claimed(out, out / _LOCK):
+        for folder in filter(Path.is_dir, {task.target.parent for task in tasks}):
+            require_writable(folder, folder)
+            sweep_partials(folder, deep=False)  # A workspace that is in use may lie below.
+        journal = Journal(out / _JOURNAL, recipe)
+        done = {task.source: removal for task in tasks if (removal := journal.recall(task))}
+        if done:
+            say(f"Going on after {counted(len(done), 'picture')} in {out}.")
+        todo = [task for task in tasks if task.source not in done]
+        with closing(_run(todo, chosen, strength, pose, journal, workspace, workers)) as removals:
+            for removal in removals:
+                done[removal.source] = removal
+                report(removal)
+        journal.close()
+    return [done[task.source] for task in tasks]
+
+
+def _run(
+    tasks: Sequence[Task],
+    chosen: Model | None,
+    strength: float,
+    pose: Pose | None,
+    journal: Journal,
+    workspace: Workspace | None,
+    workers: int | None,
+) -> Generator[Removal, None, None]:
+    """Other threads decode and encode. The model stays in this one, where Ctrl-C reaches it."""
     default = cache(partial(load_model, workspace=workspace))
 
     def cleaned(job: _Job) -> _Job:
@@ -94,30 +111,24 @@ def remove(
             return job
         try:
             own = chosen or default("sweep" if job.original.panorama else "lite")
-            return replace(job, prediction=_predict(own, job.original, pose), model=own.name)
+            job.model, job.prediction = own.name, _predict(own, job.original, pose)
         except Stopped as stop:
             if size_of(stop.prediction.transmission) == size_of(job.original.pixels):
                 _finish(strength, replace(job, prediction=stop.prediction))
             raise
         except UnglassError as error:
-            return _Job(job.task, error=str(error))
+            job.error = str(error)
+        return job
 
-    # Other threads decode and encode. The model stays in this one, where Ctrl-C reaches it.
+    def finished(job: _Job) -> Removal:
+        journal.note(job.task, removal := _finish(strength, job))
+        job.original = job.prediction = None  # The queues hold the job until the next is through.
+        return removal
+
     workers = workers or _CODEC_WORKERS
     is_panorama = (bool(pose) or isinstance(chosen, SphereModel)) if pose or chosen else None
-    jobs = map(cleaned, parallel_map(partial(_read, is_panorama), tasks, workers))
-    finished = parallel_map(partial(_finish, strength), jobs, workers, "Removing", len(tasks))
-    removals = []
-    with (
-        exclusive(out / _LOCK, f"Another run is writing to {out}. Wait for it."),
-        closing(finished),
-    ):
-        for folder in {task.target.parent for task in tasks}:
-            sweep_partials(folder, deep=False)  # A workspace that is in use may lie below.
-        for removal in finished:
-            removals.append(removal)
-            report(removal)
-    return removals
+    with closing(parallel_map(partial(_read, is_panorama), tasks, workers)) as jobs:
+        yield from parallel_map(finished, map(cleaned, jobs), workers, "Removing", len(tasks))
 
 
 def _read(is_panorama: bool | None, task: Task) -> _Job:
@@ -146,6 +157,8 @@ def _predict(model: Model, original: Original, pose: Pose | None) -> Prediction:
         return model.predict(original.pixels)
     if isinstance(model, SphereModel):
         return model.clean(original.panorama, pose)
+    from ..sweep.search import find_pose  # SciPy takes longer to import than a photo to clean.
+
     if not (pose := pose or find_pose(original.panorama)):
         return Prediction(original.pixels)
     before = view(original.pixels, *pose)
@@ -160,7 +173,7 @@ def _finish(strength: float, job: _Job) -> Removal:
             scaled = _scaled(job.original.pixels, job.prediction, strength)
             return _write(job.task, job.original, scaled, job.model)
         except (UnglassError, OSError) as error:
-            if getattr(error, "errno", None) == errno.ENOSPC:
+            if getattr(error, "errno", None) in _DISK_FULL:
                 raise  # The others would fare no better.
             cause = explain(error)
     return Removal(source, error=cause if str(source) in str(cause) else f"{source}: {cause}")
@@ -175,7 +188,7 @@ def _scaled(before: RGB, prediction: Prediction, strength: float) -> Prediction:
 
 def _write(task: Task, original: Original, prediction: Prediction, model: str) -> Removal:
     before, after = original.pixels, prediction.transmission
-    changed = not np.array_equal(before, after)
+    changed = cv2.norm(before, after, cv2.NORM_INF) > 0
     if changed or not original.is_stored_as(task.target):
         data = original.encode(after, task.target, with_tags=True)
     else:
@@ -186,13 +199,5 @@ def _write(task: Task, original: Original, prediction: Prediction, model: str) -
         picture = EXTRAS[name].draw(before, prediction)
         write_bytes(path, original.encode(picture, path, with_tags=False))
     yaw, pitch = (round(angle, 2) for angle in prediction.pose) if prediction.pose else (None, None)
-    return Removal(
-        task.source,
-        task.target,
-        model=model,
-        is_panorama=bool(original.panorama),
-        changed=changed,
-        yaw_deg=yaw,
-        pitch_deg=pitch,
-        extras=tuple(task.extras.values()),
-    )
+    facts = {"model": model, "is_panorama": bool(original.panorama), "changed": changed}
+    return Removal.of(task, **facts, yaw_deg=yaw, pitch_deg=pitch)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -10,7 +12,7 @@ from kit import DATA, encode, needs_data, photograph, run, scene, through_glass
 from standins.methods import Scripted
 from unglass.core.colour import DISPLAY_P3
 from unglass.core.errors import UnglassError
-from unglass.core.image import Photo, read_image
+from unglass.core.image import Photo, encode_jpeg, read_image
 from unglass.core.metrics import psnr
 from unglass.models.model import Prediction
 from unglass.models.removal.remove import remove
@@ -75,6 +77,14 @@ def test_a_photo_cropped_to_two_by_one_is_no_panorama_unless_the_user_says_so(tm
     assert remove(source, tmp_path / "out", model=sphere)[0].is_panorama
 
 
+def test_a_jpeg_is_written_as_everywhere_else_and_without_scipy(tmp_path):
+    source = save(tmp_path / "a.png", encode(BLENDED, "PNG"))
+    code = "import sys; sys.modules['scipy'] = None; from unglass.models.cli import app; app()"
+    words = ["remove", source, "--out", tmp_path / "out", "--format=jpg", "--model=input"]
+    subprocess.run([sys.executable, "-c", code, *words], check=True)
+    assert (tmp_path / "out/a.jpg").read_bytes().endswith(encode_jpeg(Image.open(source))[20:])
+
+
 def test_no_input_is_overwritten_under_any_of_its_names(tmp_path):
     jpeg, png = (save(tmp_path / f"in/a.{s}", encode(BLENDED)) for s in ("JPG", "png"))
     (tmp_path / "in/a.jpg").hardlink_to(jpeg)  # as on a disk that ignores letter case
@@ -112,12 +122,6 @@ def test_earlier_results_are_not_cleaned_again_and_leftovers_are_cleared(tmp_pat
     leftover = save(tmp_path / "strong/.a.jpg.0123abcd.partial", b"")
     assert len(remove(tmp_path, tmp_path / "strong", model=DARKER)) == 1
     assert not leftover.exists()
-
-
-def test_two_runs_do_not_write_to_one_folder(tmp_path):
-    source, out = save(tmp_path / "a.jpg", encode(BLENDED)), tmp_path / "out"
-    with pytest.raises(UnglassError, match="Another run is writing"):
-        remove(source, out, model=DARKER, report=lambda _: remove(source, out, model=DARKER))
 
 
 def test_a_batch_keeps_its_order_whatever_fails(tmp_path):
