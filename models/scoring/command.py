@@ -1,15 +1,16 @@
 """The `models eval` command. Heavy imports wait until it runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ...core.command import ClusterOption, Json, Workers, WorkspaceOption, say, show
-from ...core.errors import UnglassError
-from ...core.files import write_bytes
 from ...dataset.console import DATA_HELP, ConfigOption, RolesOption
 from ...dataset.workspace import Workspace
+
+if TYPE_CHECKING:
+    from .results import Result
 
 _MODEL = "`input`, `lite`, `sweep`, `zeroshot`, `subtract`, a run, a Hub id, or `outputs:DIR`."
 
@@ -56,52 +57,40 @@ def score(
     Example: `models eval my-run,outputs:errnet SIR2.zip --by subset --html scores.html`
     """
     from .evaluate import evaluate
-    from .formats import to_csv, to_latex, to_markdown, to_text
-    from .gallery import write_gallery
+    from .formats import to_text
+    from .reports import REPORTS, reserving
 
-    _refuse_overwriting([csv, markdown, latex, html], [ids, *map(Path, data)])
-    results = evaluate(
-        _words(models),
-        data,
-        workspace=Workspace(workspace),
-        protocol=protocol,
-        metrics=_words(metrics),
-        config=config,
-        split=split,
-        roles=roles,
-        by=by,
-        ids=ids,
-        pose=pose,
-        examples=examples if html else 0,
-        workers=workers,
-        cluster=cluster,
-    )
-    try:
-        # Without the byte-order mark, Excel misreads names that are not ASCII.
-        texts = (
-            (csv, to_csv, "utf-8-sig"),
-            (markdown, to_markdown, "utf-8"),
-            (latex, to_latex, "utf-8"),
-        )
-        for path, write, encoding in texts:
-            if path:
-                write_bytes(path, write(results).encode(encoding))
+    given = {"csv": csv, "markdown": markdown, "latex": latex, "html": html}
+    paths = {name: path.expanduser() for name, path in given.items() if path}
+
+    def save(results: "list[Result]") -> None:
+        try:
+            for name, path in paths.items():
+                REPORTS[name].write(results, path)
                 say(f"Wrote {path}")
-        if html:
-            write_gallery(results, html)
-            say(f"Wrote {html}")
-    finally:  # A full disk must not cost the scores of a long run.
-        show({"results": [result.to_json() for result in results]}, to_text(results), as_json)
+        finally:  # A full disk must not hide the scores of a long run.
+            told = [result.to_json() for result in results if as_json]
+            show({"results": told}, "" if as_json else to_text(results), as_json)
+
+    with reserving(paths, (Path(word).expanduser() for word in (ids, *data) if word)):
+        evaluate(
+            _words(models),
+            data,
+            workspace=Workspace(workspace),
+            protocol=protocol,
+            metrics=_words(metrics),
+            config=config,
+            split=split,
+            roles=roles,
+            by=by,
+            ids=ids,
+            pose=pose,
+            examples=examples if html else 0,
+            workers=workers,
+            cluster=cluster,
+            save=save,
+        )
 
 
 def _words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
-
-
-def _refuse_overwriting(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.is_dir() or path.resolve() in taken:
-            what = "a folder" if path.is_dir() else "already read or written by this command"
-            raise UnglassError(f"{path} is {what}. Name another file to write.")
-        taken.add(path.resolve())

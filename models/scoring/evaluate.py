@@ -8,18 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from ...core.command import say
 from ...core.errors import UnglassError
 from ...core.home import AtHome
 from ...core.parallel import parallel_map, require_cluster
-from ...core.scenes import FEATURE, signature
+from ...core.scenes import Signature, signature
 from ...core.words import counted, several
 from ...dataset.console import tell_left_out
 from ...dataset.resolve import Data
 from ...dataset.sample import Sample
-from ...dataset.scenes import link_scenes
+from ...dataset.scenes import Signatures, link_scenes
 from ...dataset.workspace import Workspace
 from ..load import Word, load_model
 from ..model import Model
@@ -27,7 +25,7 @@ from ..nothing import Nothing
 from ..outputs import Outputs
 from .frame import VIEW_DEG, VIEW_PX, facing
 from .groups import column_named, group_by
-from .journal import SLOW_S, Journal
+from .journal import Journal
 from .protocols import DEFAULT_METRICS, METRICS, PROTOCOLS, known_name
 from .results import Result, Setting
 from .scorer import Case, Scored, Scorer
@@ -36,6 +34,7 @@ from .testset import TestSet, only_listed, open_test_set
 
 Item = TypeVar("Item")
 
+SLOW_S = 0.2  # A quicker sample is sooner scored again than its pictures are put by.
 _LISTED = 10
 
 
@@ -55,14 +54,18 @@ def evaluate(
     examples: int = 0,
     workers: int | None = None,
     cluster: str | None = None,
+    save: Callable[[list[Result]], None] = lambda _: None,
 ) -> list[Result]:
     """Score each model on each DATA, beside doing nothing. Results come by DATA, then by model.
 
     Every sample is scored, or none is. `ids` is a file that lists the samples to keep, `by` is a
     column to break down by, and `examples` is how many of the best and of the worst to keep
     pictures of, for `write_gallery`. `pose` says whether a method for panoramas is `given` the
-    glass's pose. An evaluation that was stopped goes on from the slow samples that it had scored.
-    `cluster` is the address of a Dask scheduler, whose workers then run the models and metrics.
+    glass's pose. `cluster` is the address of a Dask scheduler, whose workers then run the models
+    and metrics.
+
+    An evaluation that was stopped goes on from the samples that it had scored. Those are kept
+    until `save` has been called with the results, and has returned.
     """
     workspace, protocol = workspace or Workspace(), known_name("protocol", protocol, PROTOCOLS)
     give_pose = known_name("pose", pose, ("found", "given")) == "given"
@@ -78,18 +81,17 @@ def evaluate(
         open_test_set(each, workspace, config, split, roles, workers)
         for each in _some("dataset", data)
     ]
-    sets = only_listed(sets, Path(ids)) if ids else sets
+    sets = only_listed(sets, Path(ids).expanduser()) if ids else sets
     samples = [sample for each in sets for sample in each.samples]
     by = column_named(by, samples) if by else None
     for outputs in (model for model in loaded if isinstance(model, Outputs)):
         outputs.expect(samples)
     scorer = Scorer(loaded, PROTOCOLS[protocol], metrics, give_pose)
     _refuse_faults(scorer, samples, workers)
-    journal = Journal(workspace.cache, scorer)
     options = config, split, protocol, metrics, by, examples, workers, cluster
-    job = _Job(loaded, scorer, journal, workspace, *options)
-    results = [result for each in sets for result in job.score(each)]
-    journal.close()
+    with Journal(workspace.cache, scorer.key) as journal:
+        job = _Job(loaded, scorer, journal, workspace, len(loaded) * len(sets), *options)
+        save(results := [result for each in sets for result in job.score(each)])
     return results
 
 
@@ -99,6 +101,7 @@ class _Job:
     scorer: Scorer
     journal: Journal
     workspace: Workspace
+    shelves: int  # how many results there will be
     config: str
     split: str
     protocol: str
@@ -111,7 +114,10 @@ class _Job:
     def score(self, test: TestSet) -> list[Result]:
         tell_left_out(test.left_out)
         seen = [self._seen(model, test) for model in self.models]
-        tallies = [Tally(model, self.metrics[0], self.examples) for model in self.models]
+        tallies = [
+            Tally(model, place, self.metrics[0], self.examples, self.shelves)
+            for place, model in enumerate(self.models)
+        ]
         samples = self._run(test, tallies)
         setting = self._setting(test, samples)
         names = _distinct([model.name for model in self.models])
@@ -124,29 +130,42 @@ class _Job:
         """Fill the tallies, and return the samples with the scenes that their pictures show."""
         has_gains = not all(isinstance(model, Nothing) for model in self.models)
         find_scenes = not test.has_scenes and (has_gains or self.by == "scene")
-        scorer, note = self.scorer, AtHome(self.journal.write)
+        scorer, note, keep_pictures = self.scorer, AtHome(self.journal.note), self.examples > 0
 
         def score(case: Case) -> Scored:
             scored = scorer.score(case)
-            is_slow = case.seconds >= SLOW_S
-            if find_scenes or is_slow:
-                scored = replace(scored, signature=signature(scored.truth).tobytes())
-            if is_slow:
-                note(case.sample, scored)
-            return scored
+            scored = scored if keep_pictures else replace(scored, pictures=[])
+            note(scored, case.seconds >= SLOW_S)
+            return replace(scored, signature=_signature(case)) if find_scenes else scored
 
-        done = [self.journal.has(sample) for sample in test.samples]
-        if any(done):
-            say(f"Going on after {counted(sum(done), 'sample')} of {test.name} that were scored.")
-        todo = [sample for sample, is_done in zip(test.samples, done, strict=True) if not is_done]
-        signatures = []
-        with closing(self._scored(todo, score)) as fresh:
-            for sample, is_done in zip(test.samples, done, strict=True):
-                scored = self.journal.read(sample) if is_done else next(fresh)
-                signatures.append(np.frombuffer(scored.signature or b"", FEATURE))
-                for tally, attempt in zip(tallies, scored.attempts, strict=True):
-                    tally.add(scored, attempt)
-        return link_scenes(test.samples, signatures) if find_scenes else test.samples
+        done = self._recalled(test, tallies)
+        todo = [sample for index, sample in enumerate(test.samples) if index not in done]
+        again = [test.samples[index] for index in done if find_scenes]
+        with (
+            closing(self._scored(todo, score)) as fresh,
+            closing(parallel_map(lambda s: _signature(scorer.open(s)), again, self.workers)) as old,
+            closing(Signatures()) as signatures,
+        ):
+            for index in range(len(test.samples)):
+                scored = done.pop(index, None) or next(fresh)
+                for tally in tallies:
+                    tally.add(scored)
+                if find_scenes:
+                    signatures.append(next(old) if scored.signature is None else scored.signature)
+            fresh.close()  # Its bar would stay up meanwhile.
+            return link_scenes(test.samples, signatures) if find_scenes else test.samples
+
+    def _recalled(self, test: TestSet, tallies: Sequence[Tally]) -> dict[int, Scored]:
+        """Return what a stopped run scored, by index. Only the best and worst need pictures."""
+        if not (earlier := self.journal.earlier):
+            return {}
+        names = list(parallel_map(self.scorer.name, test.samples, self.workers, "Resuming"))
+        known = {index: earlier[name] for index, name in enumerate(names) if name in earlier}
+        shown = {index for tally in tallies for index in tally.ends(known)}
+        done = {i: found for i in known if (found := self.journal.recall(names[i], i in shown))}
+        if done:
+            say(f"Going on after {counted(len(done), 'sample')} of {test.name} that were scored.")
+        return done
 
     def _scored(
         self, samples: Sequence[Sample], score: Callable[[Case], Scored]
@@ -184,6 +203,10 @@ class _Job:
         given = self.config, self.split, self.protocol, self.metrics
         groups = group_by(self.by, samples) if self.by else {}
         return Setting(test.name, test.revision, *given, notes, test.left_out, self.by, groups)
+
+
+def _signature(case: Case) -> Signature:
+    return signature(case.truths[0])
 
 
 def _some(kind: str, given: Word | Sequence[Item]) -> Sequence[Word | Item]:

@@ -15,6 +15,12 @@ from .protocols import METRICS
 from .results import Result, Scores
 from .tables import SEEN_MARK, Table, tables
 
+# How the files begin, so that no other file is taken for an earlier one, and replaced.
+STARTS = {
+    "CSV": rb"(\xef\xbb\xbf)?model,data,id,scene,",
+    "Markdown": rb"\*\*.*: transmission\*\*\s",
+    "LaTeX": rb"\\begin{table\*}\s+\\centering\\footnotesize\\setlength",
+}
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -41,11 +47,14 @@ def to_latex(results: Sequence[Result]) -> str:
 
 def to_csv(results: Sequence[Result]) -> str:
     """Return a row for each model and sample. Each states the setting, so files can be joined."""
-    records = [record for result in results for record in _records(result)]
+
+    def records() -> Iterator[dict[str, object]]:
+        return (record for result in results for record in _records(result))
+
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for r in records for key in r)))
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for r in records() for key in r)))
     writer.writeheader()
-    writer.writerows({key: _inert(value) for key, value in r.items()} for r in records)
+    writer.writerows({key: _inert(value) for key, value in r.items()} for r in records())
     return text.getvalue()
 
 

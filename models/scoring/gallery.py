@@ -2,24 +2,39 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ...core.page import write_page
+from ...core.words import counted
 from .protocols import METRICS
 from .results import Example, Gain, Result
-from .tables import by_data, gain_text, score_text, tables
+from .tables import Table, by_data, gain_text, score_text, tables
+
+_MAX_ROWS = 3000  # of a table. A browser takes seconds to lay out many more.
 
 
 def write_gallery(results: Sequence[Result], path: str | Path) -> None:
     """Write the page. It shows the pictures that `evaluate` was told to keep, by `examples`."""
     sections = [
-        {"tables": tables(same), "shelves": [shelf for r in same for shelf in _shelves(r)]}
+        {
+            "tables": map(_short, tables(same)),
+            "shelves": [shelf for r in same for shelf in _shelves(r)],
+        }
         for same in by_data(results)
     ]
     title = "Scores on " + ", ".join(dict.fromkeys(result.setting.data for result in results))
     template = Path(__file__).with_name("gallery.html.jinja")
     write_page(Path(path), template, title=title, sections=sections)
+
+
+def _short(table: Table) -> Table:
+    count = max(1, _MAX_ROWS // len(table.blocks[0]))
+    if (rest := len(table.blocks) - count) <= 0:
+        return table
+    note = f"Not shown: {counted(rest, 'more group')}. The other formats have them all."
+    return replace(table, blocks=table.blocks[:count], notes=[note, *table.notes])
 
 
 def _shelves(result: Result) -> list[dict[str, Any]]:

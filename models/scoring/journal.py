@@ -1,57 +1,104 @@
-"""The slow samples that an unfinished evaluation has scored, from which the next one goes on."""
+"""The samples that an unfinished evaluation has scored, from which the next one goes on."""
 
-import shutil
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
-from ...core.files import digest, write_bytes
-from ...core.image import Photo
-from ...dataset.sample import Sample
-from .results import Row
-from .scorer import Attempt, Scored, Scorer
+from ...core.command import say
+from ...core.errors import explain
+from ...core.files import digest, sweep_partials, write_bytes
+from .scorer import Attempt, Scored
 from .tally import small_jpeg
 
-SLOW_S = 0.2  # A quicker sample costs less to score again than to note.
+_PAGE_EVERY_S = 5  # A kill loses no more than this.
 
-
-class _Page(msgspec.Struct):
-    blended: bytes  # The pictures are for the gallery alone.
-    truth: bytes
-    attempts: list[tuple[bytes, Row, tuple[str, ...]]]
-    signature: bytes | None
+_Page = dict[str, list[Attempt]]  # by the name that `Scorer.name` gives a sample
 
 
 class Journal:
-    """It lasts only until its evaluation ends, so a finished one is never merely replayed."""
+    """It lasts only until its evaluation ends, so a finished one is never merely replayed.
 
-    def __init__(self, cache: Path, scorer: Scorer) -> None:
-        self._scorer = scorer
-        self._folder = scorer.key and cache / "scores" / scorer.key
-        self._names = {p.name for p in self._folder.glob("*")} if self._folder else set()
+    Evaluations of the same models share a folder, and may run at once. So each adds files of its
+    own, and removes only those whose samples it has finished with. Without a `key`, none is kept.
+    """
 
-    def has(self, sample: Sample) -> bool:
-        return bool(self._names) and self._name(sample) in self._names
+    def __init__(self, cache: Path, key: str | None) -> None:
+        self._folder, self._is_kept = cache / "scores" / (key or ""), bool(key)
+        self.earlier: _Page = {}
+        self._pages: dict[Path, list[str]] = {}
+        self._unwritten: _Page = {}
+        self._finished: set[str] = set()
+        self._due, self._lock, self._has_warned = 0.0, threading.Lock(), False
 
-    def read(self, sample: Sample) -> Scored:
-        assert self._folder
-        page = msgspec.msgpack.decode((self._folder / self._name(sample)).read_bytes(), type=_Page)
-        blended, truth = (Photo("", data).pixels() for data in (page.blended, page.truth))
-        attempts = [
-            Attempt(Photo("", data).pixels(), row, notes) for data, row, notes in page.attempts
-        ]
-        return Scored(blended, truth, attempts, page.signature)
+    def __enter__(self) -> Self:
+        for path in self._folder.glob("*.scores") if self._is_kept else ():
+            with suppress(OSError, msgspec.DecodeError):  # Its samples are then scored again.
+                page = msgspec.msgpack.decode(path.read_bytes(), type=_Page)
+                self.earlier |= page
+                self._pages[path] = [*page]
+        return self
 
-    def write(self, sample: Sample, scored: Scored) -> None:
-        if self._folder:
-            attempts = [(small_jpeg(a.picture), a.row, a.notes) for a in scored.attempts]
-            pictures = small_jpeg(scored.blended), small_jpeg(scored.truth)
-            page = _Page(*pictures, attempts, scored.signature)
-            write_bytes(self._folder / self._name(sample), msgspec.msgpack.encode(page))
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error:
+            self._write_page()
+        elif self._is_kept:
+            with suppress(OSError):
+                self._forget()
 
-    def close(self) -> None:
-        if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
+    def recall(self, name: str, with_pictures: bool) -> Scored | None:
+        """Return one of the `earlier` samples, unless its pictures are wanted and were not kept."""
+        try:
+            files = self._pictures(name).read_bytes() if with_pictures else None
+            kept = msgspec.msgpack.decode(files, type=list[bytes]) if files else []
+        except (OSError, msgspec.DecodeError):
+            return None
+        self._finished.add(name)
+        return Scored(name, self.earlier[name], kept)
 
-    def _name(self, sample: Sample) -> str:
-        return digest(msgspec.json.encode(self._scorer.inputs(sample)))
+    def note(self, scored: Scored, is_slow: bool) -> None:
+        """Of a quick sample only the scores are kept, and those together with others."""
+        if not self._is_kept:
+            return
+        if is_slow and scored.pictures:
+            self._write(self._pictures(scored.name), [*map(small_jpeg, scored.pictures)])
+        with self._lock:
+            self._finished.add(scored.name)
+            self._unwritten[scored.name] = scored.attempts
+            self._due = self._due or time.monotonic() + _PAGE_EVERY_S
+            if is_slow or time.monotonic() >= self._due:
+                self._write_page()
+
+    def _write_page(self) -> None:
+        path = self._folder / f"{digest(''.join(self._unwritten).encode())}.scores"
+        if self._unwritten and self._write(path, self._unwritten):
+            self._pages[path] = [*self._unwritten]
+        self._unwritten, self._due = {}, 0
+
+    def _write(self, path: Path, content: object) -> bool:
+        """A journal that cannot be kept is no reason to give up the scores."""
+        try:
+            write_bytes(path, msgspec.msgpack.encode(content))
+        except OSError as error:
+            if not self._has_warned:
+                self._has_warned = True
+                say(f"Warning: if this run is stopped, it will start over. {explain(error)}")
+            return False
+        return True
+
+    def _forget(self) -> None:
+        for path, names in self._pages.items():
+            if self._finished.issuperset(names):
+                path.unlink(missing_ok=True)
+        for path in self._folder.glob("*.pictures"):
+            if path.stem in self._finished:
+                path.unlink(missing_ok=True)
+        if not any(self._folder.glob("*.scores")):
+            sweep_partials(self._folder)
+            self._folder.rmdir()
+
+    def _pictures(self, name: str) -> Path:
+        return self._folder / f"{name}.pictures"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from statistics import fmean
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ CONFIDENCE = 0.95
 Values = dict[str, float]  # by metric
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Scores:
     """Of one picture: the model's, and those of doing nothing."""
 
@@ -27,7 +28,7 @@ class Scores:
         return {**self.model, "input": self.input}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """One model on one sample."""
 
@@ -40,14 +41,10 @@ class Row:
     pose_error_deg: float | None = None  # where it had to find the glass; 180 if it found none
 
     def to_json(self) -> dict[str, Any]:
-        own: dict[str, Any] = {
-            "id": self.id,
-            "scene": self.scene,
-            "tiled": self.tiled,
-            "seen": self.seen,
+        own = {
+            key: getattr(self, key) for key in ("id", "scene", "tiled", "seen", "pose_error_deg")
         }
         reflection = self.reflection and self.reflection.to_json()
-        own["pose_error_deg"] = self.pose_error_deg
         return {**own, **self.transmission.to_json(), "reflection": reflection}
 
 
@@ -144,7 +141,7 @@ class Result:
     is_input: bool = False
     examples: list[Example] = field(default_factory=list)  # best first
 
-    @property
+    @cached_property
     def tiled(self) -> bool | None:
         """Whether any picture was tiled. Nobody knows that of another tool's results."""
         known = [row.tiled for row in self.rows if row.tiled is not None]

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import RGB, size_of
-from ...core.errors import UnglassError
+from ...core.errors import UnglassError, UnreadableImageError
 from ...core.files import digest
 from ...core.panorama import Panorama, Placement
+from ...core.scenes import Signature
 from ...core.sphere import degrees_apart
 from ...core.words import Role
-from ...dataset.sample import Sample
+from ...dataset.sample import Picture, Sample
 from ..model import Model, Prediction, SphereModel
 from ..outputs import Outputs
 from .frame import Frame, in_words
@@ -27,21 +28,20 @@ from .testset import SCORED
 _PREDICTING = threading.Lock()  # A cluster's worker has several threads, and may serve two jobs.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Attempt:
-    """What one model made of a sample."""
+    """How one model did on a sample."""
 
-    picture: RGB
     row: Row
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Scored:
-    blended: RGB
-    truth: RGB
+    name: str  # from `Scorer.name`
     attempts: list[Attempt]  # one for each model
-    signature: bytes | None = None  # of the truth, where scenes are to be told by it
+    pictures: Sequence[RGB | bytes]  # I, T and each result, perhaps as JPEG; or none, for no page
+    signature: Signature | None = None  # of the truth, where scenes are to be told by it
 
 
 @dataclass
@@ -49,6 +49,7 @@ class Case:
     """A sample on its way through `open`, `predict` and `score`."""
 
     sample: Sample
+    name: str
     frame: Frame
     blended: RGB
     truths: list[RGB]  # T, and B if a model predicts its kind
@@ -80,10 +81,10 @@ class Scorer:
         """Another process loads LPIPS's network for itself, onto its own device."""
         return Scorer, (self._models, self._protocol, [*self._measures], self._give_pose)
 
-    def inputs(self, sample: Sample) -> object:
-        """Return all that decides this sample's scores, besides `key`."""
-        files = [m.file(sample).digest for m in self._models if isinstance(m, Outputs)]
-        return sample.id, sample.version, sample.metadata, files
+    def name(self, sample: Sample) -> str:
+        """Return a name for all that decides this sample's scores, besides `key`."""
+        files = [*sample.pictures.values(), *self._outputs(sample)]
+        return digest(repr((sample.id, sample.metadata, [*map(_content, files)])).encode())
 
     def check(self, sample: Sample) -> None:
         """Raise whatever can be told from the files' headers, so that a long run does not."""
@@ -104,7 +105,7 @@ class Scorer:
                     f"{blended.name} is too small for {metric.label}, which needs "
                     f"{metric.min_px} px each way. Choose other --metrics."
                 )
-        for file in (m.file(sample) for m in self._models if isinstance(m, Outputs)):
+        for file in self._outputs(sample):
             frame.check(file.open().header.size, file.name)
 
     def open(self, sample: Sample) -> Case:
@@ -120,7 +121,7 @@ class Scorer:
             for place, model in enumerate(self._models)
             if isinstance(model, Outputs)
         }
-        return Case(sample, frame, blended, truths, panorama, read)
+        return Case(sample, self.name(sample), frame, blended, truths, panorama, read)
 
     def predict(self, case: Case) -> Case:
         """Run the models, one at a time. On the main thread, Ctrl-C stops a slow one at once."""
@@ -148,17 +149,18 @@ class Scorer:
         pictures = [case.frame.show(p.transmission, n) for p, n in zip(made, names, strict=True)]
         scores = self._compare(pictures, blended, truth)
         attempts = []
-        for model, prediction, name, picture, own in zip(
-            self._models, made, names, pictures, scores, strict=True
-        ):
+        for model, prediction, name, own in zip(self._models, made, names, scores, strict=True):
             of_reflection = self._score_reflection(model, prediction, case, name)
             row = Row(sample.id, sample.scene, own, of_reflection, prediction.tiled)
             if sample.pose and not self._give_pose and isinstance(model, SphereModel):
                 found = prediction.pose  # Glass that was not found is as far off as can be.
                 error = round(degrees_apart(sample.pose, found), 3) if found else 180
                 row = replace(row, pose_error_deg=error)
-            attempts.append(Attempt(picture, row, prediction.notes))
-        return Scored(blended, truth, attempts)
+            attempts.append(Attempt(row, prediction.notes))
+        return Scored(case.name, attempts, [blended, truth, *pictures])
+
+    def _outputs(self, sample: Sample) -> list[Picture]:
+        return [model.file(sample) for model in self._models if isinstance(model, Outputs)]
 
     def _roles(self, sample: Sample) -> list[Role]:
         wanted = any(_has_kind(sample, model) for model in self._models)
@@ -189,6 +191,13 @@ class Scorer:
             for key, value in zip(pictures, measured, strict=True):
                 values[key][name] = value
         return [Scores(values[id(result)], values[id(untouched)]) for result in results]
+
+
+def _content(file: Picture) -> str | None:
+    try:
+        return file.digest
+    except UnreadableImageError:  # a B, which perhaps no model needs
+        return None
 
 
 def _has_kind(sample: Sample, model: Model) -> bool:

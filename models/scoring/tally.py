@@ -2,13 +2,14 @@
 
 import io
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import isqrt
 
 from PIL import Image
 
 from ...core.arrays import RGB, size_of
-from ...core.image import fit, resize
+from ...core.image import Photo, fit, resize
 from ...dataset.sample import Sample
 from ..model import Model
 from ..nothing import Nothing
@@ -17,28 +18,38 @@ from .results import Example, Result, Row, Setting
 from .scorer import Attempt, Scored
 
 _EXAMPLE_PX = 640
+_PAGE_PIXELS = 200_000_000  # shared by all of a page's pictures, so that a browser opens it
 
 
 class Tally:
-    """It ranks by the gain in `metric`, and keeps `examples` at each end."""
+    """Of the model at `place`. It ranks by the gain in `metric`, and keeps `examples` at each end.
 
-    def __init__(self, model: Model, metric: str, examples: int) -> None:
-        self._model, self._metric, self._room = model, metric, examples
+    `shelves` is how many tallies share the page.
+    """
+
+    def __init__(self, model: Model, place: int, metric: str, examples: int, shelves: int) -> None:
+        self._model, self._place, self._metric, self._room = model, place, metric, examples
+        self._size_px = min(_EXAMPLE_PX, isqrt(_PAGE_PIXELS // max(1, 6 * examples * shelves)))
         self._is_input = isinstance(model, Nothing)
         self._rows: list[Row] = []
         self._notes: dict[str, None] = {}
         self._examples: list[Example] = []
 
-    def add(self, scored: Scored, attempt: Attempt) -> None:
-        scores, index = attempt.row.transmission, len(self._rows)
+    def ends(self, samples: Mapping[int, Sequence[Attempt]]) -> list[int]:
+        """Return those of these samples that `add` might keep pictures of."""
+        ranked = sorted(samples, key=lambda index: -self._merit(samples[index]))
+        return ranked[: self._room] + ranked[::-1][: self._room]
+
+    def add(self, scored: Scored) -> None:
+        attempt, index = scored.attempts[self._place], len(self._rows)
         self._rows.append(attempt.row)
         self._notes |= dict.fromkeys(attempt.notes)
-        gain = scores.model[self._metric] - (0 if self._is_input else scores.input[self._metric])
-        merit, kept = METRICS[self._metric].sign * gain, self._examples
-        place, is_full = bisect(kept, -merit, key=lambda e: -e.merit), len(kept) == 2 * self._room
-        if not (is_full and place == self._room):
-            pictures = map(small_jpeg, (scored.blended, attempt.picture, scored.truth))
-            kept.insert(place, Example(index, merit, *pictures))
+        merit, kept = self._merit(scored.attempts), self._examples
+        rank, is_full = bisect(kept, -merit, key=lambda e: -e.merit), len(kept) == 2 * self._room
+        if scored.pictures and not (is_full and rank == self._room):
+            blended, truth, *results = scored.pictures
+            files = (small_jpeg(p, self._size_px) for p in (blended, results[self._place], truth))
+            kept.insert(rank, Example(index, merit, *files))
             if is_full:
                 del kept[self._room]
 
@@ -52,8 +63,14 @@ class Tally:
         about = self._model.preset, self._model.reflection_kind, list(self._notes)
         return Result(setting, name, *about, rows, self._is_input, self._examples)
 
+    def _merit(self, attempts: Sequence[Attempt]) -> float:
+        scores = attempts[self._place].row.transmission
+        gain = scores.model[self._metric] - (0 if self._is_input else scores.input[self._metric])
+        return METRICS[self._metric].sign * gain
 
-def small_jpeg(image: RGB) -> bytes:
-    small, buffer = resize(image, fit(size_of(image), _EXAMPLE_PX)), io.BytesIO()
+
+def small_jpeg(picture: RGB | bytes, size_px: int = _EXAMPLE_PX) -> bytes:
+    image = Photo("", picture).pixels() if isinstance(picture, bytes) else picture
+    small, buffer = resize(image, fit(size_of(image), size_px)), io.BytesIO()
     Image.fromarray(small).save(buffer, "JPEG", quality=85)
     return buffer.getvalue()

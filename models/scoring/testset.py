@@ -1,8 +1,8 @@
 """The samples of a DATA that are to be scored, and what a table must say of them."""
 
-import re
+import csv
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from ..names import Name, as_name, file_names, id_name
 
 MAX_IDS_BYTES = 100_000_000
 SCORED = (Role.BLENDED, Role.TRANSMISSION)
+_TITLE_LINES = 100
 _PADDING = ' ",;'
 
 
@@ -99,18 +100,31 @@ def only_listed(sets: Sequence[TestSet], path: Path) -> list[TestSet]:
 
 
 def _read_ids(path: Path) -> list[tuple[int, str]]:
-    """Return the lines that say something; of a table whose first column is `id`, that column."""
+    """Return the lines that say something, or of a table the column `id`, with their numbers."""
     if path.stat().st_size > MAX_IDS_BYTES:
         raise UnglassError(f"{path} is over {MAX_IDS_BYTES // 10**6} MB. Give one id a line.")
     try:
-        lines = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
+        lines = path.read_text("utf-8-sig").split("\n")
+        lines = ["" if line.lstrip().startswith("#") else line for line in lines]
+        cells = list(_id_column(lines)) or enumerate(lines, 1)
     except UnicodeDecodeError:
         raise UnglassError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    rows = [(number, line) for number, line in enumerate(lines, 1) if line and line[0] != "#"]
-    cells = [(number, re.split("[,;\t]", line)[0]) for number, line in rows]
-    is_table = cells and cells[0][1].strip(_PADDING).lower() == "id"
-    words = ((number, text.strip(_PADDING)) for number, text in (cells[1:] if is_table else rows))
-    return [(number, word) for number, word in words if word]
+    except csv.Error as error:
+        raise UnglassError(f"{path} is no whole table ({error}). Check its quotes.") from None
+    return [(number, word) for number, text in cells if (word := text.strip().strip(_PADDING))]
+
+
+def _id_column(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Yield nothing unless there is a header, and a blank cell for that. A title may precede it."""
+    for start, line in enumerate(lines[:_TITLE_LINES]):
+        delimiter = max(",;\t", key=line.count)
+        header = [cell.strip().strip('"').lower() for cell in line.split(delimiter)]
+        if "id" in header and (len(header) > 1 or not "".join(lines[:start]).strip()):
+            rows = csv.reader(lines[start:], delimiter=delimiter, strict=True)
+            column = header.index("id")
+            for index, row in enumerate(rows):
+                yield start + rows.line_num, row[column] if index and column < len(row) else ""
+            return
 
 
 def _in_split(source: Source, split: str) -> list[Sample]:

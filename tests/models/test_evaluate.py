@@ -259,6 +259,9 @@ def test_a_hub_dataset_is_stated_by_its_commit(shots, hub, workspace):
         "set-a\nset-c",
         "id;remarks\nset-a;fine, too\n;\nset-c;",
         '\ufeffID\r\n"set-c"\r\n\r\n SET-A \r\n# both\r\nset-a',
+        'sep=;\nMy list\n\n;remarks;"Id"\n;"two\nlines; or so";set-a\n;;set-c',
+        "model,data,id\ninput,set,set-a\nlite,set,set-a\ninput,set,set-c\n",
+        "id\t\nset-a\t\nset-c\t",
         "a.PNG\nblended\\c.png",
     ],
 )
@@ -274,6 +277,8 @@ def test_a_list_of_ids_as_people_save_it(shots, tmp_path, text):
     [
         (b"set-b\nset-x", "line 2: 'set-x' names none"),
         (b"set-b,set-c", "line 1: 'set-b,set-c' names none"),
+        (b'id,x\nset-b,"odd\nset-c,', "Check its quotes"),
+        (b"set-b\nid\nset-c", "line 2: 'id' names none"),
         (b"a", "'a' names 2"),
         (b"set-b", "lists no sample of more"),
         ("set-a".encode("utf-16"), "Save it as UTF-8"),
