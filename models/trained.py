@@ -104,7 +104,7 @@ class _Unfilled(TorchFunctionMode):
     """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in (nn.init.kaiming_uniform_, Tensor.normal_):
+        if func in (nn.init.kaiming_uniform_, nn.init.uniform_, Tensor.normal_):
             return args[0] if args else kwargs["tensor"]
         return func(*args, **kwargs or {})
 

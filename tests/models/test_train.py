@@ -49,10 +49,10 @@ def pairs(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def unbroken(pairs, tmp_path_factory):
-    """The narrow `distill` after 12 steps in one sitting."""
+def trained(pairs, tmp_path_factory):
+    """The narrow `distill` after 6 steps."""
     return train(
-        "distill", pairs, steps=12, workspace=Workspace(tmp_path_factory.mktemp("w")), **SMALL
+        "distill", pairs, steps=6, workspace=Workspace(tmp_path_factory.mktemp("w")), **SMALL
     )
 
 
@@ -237,21 +237,21 @@ def test_two_processes_under_torchrun_go_on_as_one_would(pairs, workspace):
     assert (ours - theirs).norm() < 1e-3 * theirs.norm()
 
 
-def test_a_run_holds_no_pickle_and_publishes_no_local_path(pairs, unbroken):
-    names = {path.name for path in unbroken.path.iterdir()}
+def test_a_run_holds_no_pickle_and_publishes_no_local_path(pairs, trained):
+    names = {path.name for path in trained.path.iterdir()}
     assert names == {*FILES, STATE_FILE, "tensorboard", "validation.jpg"}
     for name in FILES:
-        assert pairs.parent.name.encode() not in (unbroken.path / name).read_bytes()
-    assert len(Checkpoint.read(unbroken.path).seen.codes) == 6
+        assert pairs.parent.name.encode() not in (trained.path / name).read_bytes()
+    assert len(Checkpoint.read(trained.path).seen.codes) == 6
 
 
-def test_tensorboard_gets_curves_and_pictures(unbroken):
-    log = EventAccumulator(str(unbroken.path / "tensorboard")).Reload()
+def test_tensorboard_gets_curves_and_pictures(trained):
+    log = EventAccumulator(str(trained.path / "tensorboard")).Reload()
     losses = {"total", "content", "reconstruction", "mimicking", "fidelity"}
     assert {f"loss/{name}" for name in losses} < set(log.Tags()["scalars"])
     curve = {point.step: point.value for point in log.Scalars("validation/psnr")}
-    assert list(curve) == [2, 4, 6, 8, 10, 12]
-    assert curve[unbroken.config.step] == max(curve.values())
+    assert list(curve) == [2, 4, 6]
+    assert curve[trained.config.step] == max(curve.values())
     assert len(log.Tags()["images"]) == 3
 
 
@@ -275,13 +275,13 @@ def test_the_command_says_what_it_took_and_its_model_scores_as_it_said(pairs, wo
     )
 
 
-def test_init_starts_from_a_model_and_never_ends_worse(tmp_path, workspace, unbroken):
+def test_init_starts_from_a_model_and_never_ends_worse(tmp_path, workspace, trained):
     write_pairs(tmp_path / "own" / "train", range(20, 23))
     write_pairs(tmp_path / "own" / "validation", [23])
-    options = SMALL | {"workspace": workspace, "init": unbroken.path, "steps": 1}
+    options = SMALL | {"workspace": workspace, "init": trained.path, "steps": 1}
     run = train("distill", tmp_path / "own", learning_rate=2, **options)
-    assert (run.config.step, run.config.started_from) == (0, unbroken.config)
-    assert run.config.weights_digest == unbroken.config.weights_digest
+    assert (run.config.step, run.config.started_from) == (0, trained.config)
+    assert run.config.weights_digest == trained.config.weights_digest
     assert len(Checkpoint.read(run.path).seen.codes) == 6 + 3
     with pytest.raises(UnglassError, match="not the preset's"):
         train("distill", tmp_path / "own", preset="paper", **options)

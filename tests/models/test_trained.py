@@ -93,6 +93,14 @@ def test_a_stored_model_takes_any_size_from_many_threads(tmp_path):
             assert not result.tiled
 
 
+def test_a_network_too_large_for_its_weights_is_refused_before_it_is_filled(tmp_path):
+    checkpoint = Checkpoint.read(stored(tmp_path, network=NARROW.network | {"width": 128}))
+    before = torch.get_rng_state()
+    with pytest.raises(UnglassError, match="size mismatch"):
+        load_trained(checkpoint, "mine")
+    assert torch.equal(torch.get_rng_state(), before)
+
+
 def test_a_config_saved_by_an_editor_still_loads(tmp_path):
     path = stored(tmp_path) / "config.json"
     path.write_bytes(path.read_text("utf-8").replace("\n", "\r\n").encode("utf-8-sig"))

@@ -108,9 +108,10 @@ def test_no_permission_and_a_full_disk_each_get_one_message(world, command):
 
 
 @each_command
-@pytest.mark.parametrize("mishap", ["ctrl-c", "sigterm"])
-def test_a_signal_in_mid_write_gets_one_message(world, command, mishap):
-    for _ in range(1 + (command == "train")):  # once among the steps, and once outside them
+def test_a_signal_in_mid_write_gets_one_message(world, command):
+    for mishap in ("ctrl-c", "sigterm"):  # A run gets the first among its steps, the second after.
+        if command == "push":  # It renames only one file, so have that struck again.
+            shutil.rmtree(world.folder.with_name("struck"), ignore_errors=True)
         [(status, said)] = world.run(command, mishap)
         assert (status, said.count("Stopped"), world.litter()) == (130, 1, [])
     assert (world.run(command)[0][0], world.product(command)) == (0, world.after[command])

@@ -6,6 +6,7 @@ import signal
 import sys
 
 import torch._dynamo  # noqa: F401 (Each fork would import it with its first optimiser.)
+import typer.main
 
 from dataset import mishaps
 from unglass.models import cli
@@ -15,6 +16,7 @@ from unglass.models.training import train  # noqa: F401
 mishaps.APPS["models"] = cli.app
 mishaps.SIGNALS["sigterm"] = signal.SIGTERM
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+typer.main.get_command(cli.app)  # Typer imports more on its first use.
 gc.freeze()
 for line in sys.stdin:
     print(json.dumps(mishaps.run(*json.loads(line))), flush=True)
