@@ -50,7 +50,7 @@ def session(
     from .cameras import open_camera
     from .questions import ask_camera
     from .session import Session
-    from .stopping import stop_at_once
+    from .stopping import stop_at_once, stopping_between_shots
 
     stop_at_once()
     home, thickness_mm = Workspace(workspace), parse_glass_mm(glass_mm)
@@ -68,7 +68,9 @@ def session(
             from .tui.session import SessionApp
 
             gc.freeze()  # Live view sets off collections, and each would go through every module.
-            SessionApp(running, count).run()
+            with stopping_between_shots() as stop:
+                SessionApp(running, count).run_until(stop)
+                running.catch_up()
         else:
             from .prompts import run_prompts
 
@@ -200,9 +202,11 @@ def review(
         ]
         show({"count": len(rows), "triplets": rows}, "", as_json)
     elif _on_terminal():
+        from .stopping import stopping_between_shots
         from .tui.review import ReviewApp
 
-        ReviewApp(desk, triplets).run()
+        with stopping_between_shots() as stop:
+            ReviewApp(desk, triplets).run_until(stop)
     else:
         raise UnglassError(
             "`capture review` needs a terminal of a known size. Pass --json to list the triplets."

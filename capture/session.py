@@ -57,6 +57,7 @@ class Session:
         self.next_is_new_scene = False
         self._next: Triplet | None = None  # fired for, but with no shot yet
         self._held = ""
+        self._fired = False  # for a shot that is not received yet
         self._in_hand: Exposure | None = None  # received, but not stored yet
         self._hindrance = ""  # why it is not
         self._unchecked: str | None = None  # stored, but not checked yet
@@ -147,6 +148,7 @@ class Session:
         if self.camera.fires:
             triplet, role = self._target(retaking=True)
             self.camera.trigger(self._as_rigged(triplet), role)
+            self._fired = True
 
     def free_dials(self) -> dict[str, Dial]:
         """Return the camera's dials, unless they are held for the triplet under way."""
@@ -167,7 +169,7 @@ class Session:
             self._in_hand = self._in_hand or self.camera.receive()
             if not self._in_hand:
                 return
-            self._hindrance = ""
+            self._fired, self._hindrance = False, ""
             try:
                 if self._in_hand.stray:
                     self._put_aside(self._in_hand)
@@ -183,6 +185,11 @@ class Session:
         self._cue_camera()
         self.desk.propose_scene(id)
         yield Event.UPDATED
+
+    def catch_up(self) -> None:
+        """Store and check a shot that an interface left under way when it was stopped."""
+        if self._fired or self._unchecked:
+            list(self.poll())
 
     def retake(self, role: Role | None = None) -> None:
         """Ask again for one shot, or for the whole triplet."""

@@ -20,8 +20,9 @@ def stop_at_once() -> None:
 def stopping_between_shots() -> Iterator[threading.Event]:
     """Have the first of them only set the event, so that a shot under way reaches the disk."""
 
-    def note(*_: object) -> None:
-        stop_at_once()
+    def note(number: int, _: object) -> None:
+        if signal.Signals(number).name != "SIGHUP":  # Closing a terminal sends two of those.
+            stop_at_once()
         asked.set()
 
     asked = threading.Event()

@@ -1,10 +1,13 @@
 """What the two apps share: slow work on a thread, one job at a time, and errors as messages."""
 
 import asyncio
+import io
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import work
 from textual.app import App
@@ -16,6 +19,7 @@ from ...dataset.triplet import Triplet
 from .dialogs import Form
 
 _TOAST_S = 8
+_STOP_LOOK_S = 0.1
 
 
 class DeskApp(App[None]):
@@ -28,6 +32,15 @@ class DeskApp(App[None]):
         super().__init__()
         self.busy = asyncio.Lock()  # Whoever holds it may read and change the store.
         self._shown_until: dict[str, float] = {}
+
+    def run_until(self, stop: threading.Event) -> None:
+        """Run until the user quits or `stop` is set. Return once the job under way is done."""
+
+        async def watch(_: object) -> None:
+            self.set_interval(_STOP_LOOK_S, lambda: stop.is_set() and self.exit())
+
+        with _outliving_the_terminal():
+            asyncio.run(self.run_async(auto_pilot=watch))  # `run` would not wait for the threads.
 
     async def redraw(self) -> None:
         """Show the present state. The caller holds `busy`."""
@@ -66,3 +79,23 @@ class DeskApp(App[None]):
             self.notify("Quitting as soon as the camera and the disk are done.", timeout=60)
         await self.busy.acquire()  # A shot on its way to the disk gets there, and nothing follows.
         self.exit()
+
+
+class _Terminal(io.FileIO):
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+@contextmanager
+def _outliving_the_terminal() -> Iterator[None]:
+    """Drop what a closed terminal refuses. Textual's writer would die, and the app wait for it."""
+    # Textual draws on this stream everywhere but on Windows, where closing ends the process.
+    usual, terminal = sys.__stderr__, io.BufferedWriter(_Terminal(2, "w", closefd=False))
+    vars(sys)["__stderr__"] = io.TextIOWrapper(terminal, sys.stderr.encoding, sys.stderr.errors)
+    try:
+        yield
+    finally:
+        vars(sys)["__stderr__"] = usual

@@ -25,6 +25,8 @@ COMMANDS = {
     "import": ["import", "card", *RIG],
     "review": ["review"],
 }
+ON_SCREEN = {"review": ["review"], "tui": ["session", *RIG, "--camera=sim", "--glass-mm=5"]}
+HANG_UP = None
 SWAP_I_AND_B = [(b"Triplet passed", b"s"), (b"Swap which", b"\r")]
 FULL = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
 # The signal comes in the middle of a change, as a shot is about to take its role.
@@ -40,6 +42,23 @@ def move(source, target, real=files.move):
 
 files.move = move
 """
+# They come once the shutter has fired, and before the camera has handed the shot over.
+SIGNALS_IN_A_SHOT = """
+import os, signal, time
+from textual.drivers import _writer_thread
+from unglass.capture.cameras.sim import SimCamera
+
+def trigger(*arguments, real=SimCamera.trigger):
+    real(*arguments)
+    os.write(1, b"Click")
+    for name in {}:
+        time.sleep(0.2)
+        os.kill(os.getpid(), signal.Signals[name])
+    time.sleep(0.3)
+
+SimCamera.trigger = trigger
+_writer_thread.MAX_QUEUED_WRITES = 1  # On a large screen, live view fills the real queue at once.
+"""
 
 
 @pytest.fixture
@@ -54,19 +73,19 @@ def earlier(workspace, tmp_path):
 def suffer(workspace, command, fault="", cues=SWAP_I_AND_B, size=(30, 100)):
     """Run a command, and return its exit status and all that it said.
 
-    The review gets a terminal, and `cues` are what to wait for there and what to type.
+    A full screen gets a terminal, and `cues` are what to wait for there and what to type.
     """
     script = f"{fault}\nfrom unglass.capture.cli import app\napp()"
     # Root may write anywhere, unless it gives that up.
     mortal = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    words = [*mortal, sys.executable, "-B", "-c", script, *COMMANDS[command]]
+    words = [*mortal, sys.executable, "-B", "-c", script, *(COMMANDS | ON_SCREEN)[command]]
     keyboard, terminal = os.openpty()
     termios.tcsetwinsize(terminal, size)
-    cues, said = [*cues] if command == "review" else [], b""
+    cues, said = [*cues] if command in ON_SCREEN else [], b""
     with subprocess.Popen(
         [*words, "--workspace", workspace.root],
         cwd=workspace.root.parent,
-        stdin=terminal if command == "review" else subprocess.DEVNULL,
+        stdin=terminal if command in ON_SCREEN else subprocess.DEVNULL,
         stdout=terminal,
         stderr=terminal,
     ) as process:
@@ -76,8 +95,12 @@ def suffer(workspace, command, fault="", cues=SWAP_I_AND_B, size=(30, 100)):
             while select.select([screen], [], [], max(0, deadline - time.monotonic()))[0]:
                 said += screen.read(2**16)
                 if cues and cues[0][0] in said:
-                    screen.write(cues.pop(0)[1])
-            process.kill()
+                    if (keys := cues.pop(0)[1]) is HANG_UP:
+                        break
+                    screen.write(keys)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(0, deadline - time.monotonic()))
+        process.kill()
     assert not cues, said[-2000:]
     assert b"Traceback" not in said, said[-4000:]
     return process.returncode, said.decode(errors="replace")
@@ -129,9 +152,21 @@ def test_a_session_stores_and_checks_its_shot_before_it_stops(workspace, earlier
     assert "Kept 0 triplets at Lab, 1 unfinished." in said
 
 
+# A terminal that is closed sends two: one from the shell, and one from the system.
+@pytest.mark.parametrize("signals", [["SIGTERM"], ["SIGHUP", "SIGHUP"]])
+def test_a_full_screen_session_keeps_the_shot_that_is_being_fired(workspace, earlier, signals):
+    closed = "SIGHUP" in signals
+    cues = [(b"fps", b" "), (b"Click", HANG_UP if closed else b"")]
+    status, said = suffer(workspace, "tui", SIGNALS_IN_A_SHOT.format(signals), cues)
+    last = stored(workspace, earlier)[-1]
+    assert (list(last.shots), last.report.ok) == (["blended"], True)
+    assert status >= 0  # It ended by itself.
+    assert closed or (status, "Kept 0 triplets at Lab, 1 unfinished." in said) == (0, True)
+
+
 def test_a_review_finishes_its_change_before_it_stops(workspace, earlier):
     status, _ = suffer(workspace, "review", SIGNAL.format("SIGINT"))
-    assert status in (0, 130)
+    assert status == 0
     assert [one.status for one in stored(workspace, earlier)] == ["flagged"]
 
 
