@@ -41,9 +41,12 @@ WorkspaceOption = Annotated[
 
 
 class _Group(TyperGroup):
-    def invoke(self, ctx: Any) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # A name must not crash an ASCII terminal.
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Names and help must not crash in ASCII.
             sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
+
+    def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -21,6 +21,15 @@ def needs_extra(what: str) -> Iterator[None]:
         if not (extra := _EXTRAS.get(package)):
             raise
         raise UnglassError(
-            f"{what} needs {package}, which is not installed. "
-            f"Install unglass with its `{extra}` extra. In its clone: pip install '.[{extra}]'"
+            f"{what} needs {package}, which is not installed. Add the `{extra}` extra with "
+            f"`pip install {_requirements(extra)}`, or in unglass's clone: pip install '.[{extra}]'"
         ) from None
+
+
+def _requirements(extra: str) -> str:
+    """Name the packages themselves: pip may take `unglass[...]` for a stranger's on PyPI."""
+    from importlib.metadata import requires  # It is slow to import.
+
+    stated = (line.partition(";") for line in requires("unglass") or ())
+    # cmd.exe knows only double quotes.
+    return " ".join(f'"{need}"' for need, _, marker in stated if f'"{extra}"' in marker)

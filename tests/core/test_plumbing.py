@@ -1,6 +1,8 @@
 import errno
 import io
 import os
+import re
+import shlex
 import stat
 import subprocess
 import sys
@@ -15,6 +17,7 @@ from rich.console import Console
 from kit import BIN
 from unglass.core import files, progress
 from unglass.core.errors import UnglassError
+from unglass.core.extra import needs_extra
 from unglass.core.files import atomic_write, exclusive, safe_name
 from unglass.core.parallel import parallel_map
 
@@ -91,6 +94,16 @@ def test_safe_names(text):
     assert name.lower().partition(".")[0] not in ("nul", "aux")
 
 
+def test_a_missing_extra_is_named_by_its_packages_for_those_who_have_no_clone():
+    with pytest.raises(UnglassError) as refusal, needs_extra("This"):
+        raise ModuleNotFoundError(name="torch.nn")
+    words = shlex.split(str(refusal.value).split("`")[3])
+    names = [re.split("[<>]", word)[0] for word in words]
+    assert names[:2] == ["pip", "install"]
+    assert {"accelerate", "tensorboard", "torch"} <= set(names)
+    assert not re.search("unglass|dask|numpy|extra", " ".join(words))
+
+
 def test_the_map_keeps_order_and_does_not_run_ahead():
     started = []
 
@@ -119,10 +132,11 @@ def test_the_map_keeps_order_and_does_not_run_ahead():
         ),
     ],
 )
-def test_help_imports_nothing_heavy(words):
+def test_help_imports_nothing_heavy_and_prints_in_any_encoding(words):
     command, *rest = words.split()
     line = [sys.executable, "-X", "importtime", BIN / command, *rest, "--help"]
-    result = subprocess.run(line, capture_output=True, text=True, check=True)
+    plain = os.environ | {"PYTHONIOENCODING": "ascii"}  # which has no sign for 360°
+    result = subprocess.run(line, capture_output=True, text=True, check=True, env=plain)
     imported = {entry.rpartition("|")[2].strip() for entry in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"cv2", "pandas", "torch", "numpy", "pyarrow", "textual"}
