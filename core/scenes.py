@@ -24,6 +24,7 @@ _MIN_VOTES = 1.75
 _CANDIDATES_EACH = 6
 _CHUNK = 1 << 16
 _PILE_PICTURES = 500
+_REACH_PICTURES, _MAX_REACH = 8000, 12  # The more features, the more are sorted between two twins.
 _SHIFTS = 2 * _SIZE_PX // _VOTE_PX + 1  # along each axis
 # A feature among those of all pictures, and two of them: the earlier's row above the later's.
 _ROW = np.dtype([("bits", np.uint64, 4), ("xy", np.uint16, 2), ("row", "u4"), ("scene", "u4")])
@@ -116,12 +117,13 @@ def _by_votes(signatures: Sequence[Signature], scene: Array) -> Iterator[tuple[i
     """
     starts = np.cumsum([0, *map(len, signatures)])
     count = min(MAX_PILES, -(-len(signatures) // _PILE_PICTURES))
+    reach = min(_MAX_REACH, -(-len(signatures) // _REACH_PICTURES))
     with closing(Piles(count, _ROW)) as features, closing(Piles(count, _TWINS)) as twins:
         for part in range(16):
             for rows in _rows(signatures, starts, scene):
                 features.deal(rows, rows["bits"].view(np.uint16)[:, part])
             for rows in features.take():
-                for found in _twins(rows, part):
+                for found in _twins(rows, part, reach):
                     twins.deal(found, starts.searchsorted(found["rows"] >> 32, "right"))
             # A plain corner has twins in many pictures, and says little about any of them.
             uses = np.zeros(starts[-1], np.uint8)
@@ -149,19 +151,23 @@ def _rows(signatures: Sequence[Signature], starts: Array, scene: Array) -> Itera
         yield rows
 
 
-def _twins(rows: Array, part: int) -> Iterator[Array]:
-    """Yield near-equal rows of two scenes: neighbours when sorted by one part of their bits."""
+def _twins(rows: Array, part: int, reach: int) -> Iterator[Array]:
+    """Yield near-equal rows of two scenes: within `reach` when sorted by a part of their bits."""
     halves = rows["bits"].view(np.uint16)
     keys = np.empty((len(rows), 4), "<u2")  # two parts, above the row's place
     keys.view("<u4")[:, 0] = np.arange(len(rows), dtype=np.uint32)
     keys[:, 2], keys[:, 3] = halves[:, part - 1], halves[:, part]
     keys.view("<u8")[:, 0].sort()
     for start in range(0, len(rows), _CHUNK):
-        ranked = rows.take(keys.view("<u4")[start : start + _CHUNK + 1, 0])
-        apart = sum((np.bitwise_count(w[:-1] ^ w[1:]) for w in ranked["bits"].T), np.uint16(0))
-        near = np.flatnonzero((apart < _NEAR_BITS) & (np.diff(ranked["scene"]) != 0))
-        swap = ranked["row"][near] > ranked["row"][near + 1]
-        a, b = ranked.take(near + swap), ranked.take(near + ~swap)
+        ranked = rows.take(keys.view("<u4")[start : start + _CHUNK + reach, 0])
+        words, gaps = np.ascontiguousarray(ranked["bits"].T), np.zeros(len(ranked), np.uint8)
+        for gap in range(reach, 0, -1):  # The nearest wins.
+            apart = sum((np.bitwise_count(w[:-gap] ^ w[gap:]) for w in words), np.uint16(0))
+            gaps[:-gap][apart < _NEAR_BITS] = gap
+        near = np.flatnonzero(gaps[:_CHUNK])
+        near = near[ranked["scene"][near] != ranked["scene"][near + gaps[near]]]
+        pairs = np.array([near, near + gaps[near]])
+        a, b = ranked.take(np.where(np.less(*ranked["row"][pairs]), pairs, pairs[::-1]))
         dx, dy = ((a["xy"] + _SIZE_PX - b["xy"]) // _VOTE_PX).T
         found = np.empty(len(near), _TWINS)
         found["rows"], found["shift"] = (

@@ -4,7 +4,7 @@ import pytest
 
 from kit import DATA, exposed, light, moved, needs_data, photograph, scene
 from unglass.core.image import read_image
-from unglass.core.scenes import merge_scenes, signature
+from unglass.core.scenes import FEATURE, candidate_pairs, merge_scenes, signature
 
 VIEW = photograph(size=(640, 480))
 
@@ -30,6 +30,22 @@ def test_names_hold_and_a_scene_set_apart_stays_apart():
     signatures = [signature(picture) for picture in (VIEW, scene(0), scene(0), VIEW)]
     assert merge_scenes(signatures, "aabc") == list("aaaa")
     assert merge_scenes(signatures, "aabc", apart="c") == list("aaac")
+
+
+def test_in_a_large_set_twins_are_found_past_the_strangers_sorted_between_them(monkeypatch):
+    rng = np.random.default_rng(0)
+    twin, strangers = np.zeros(50, FEATURE), np.zeros((16, 50), FEATURE)
+    twin["bits"], strangers["bits"] = (
+        rng.integers(256, size=(50, 32)),
+        rng.integers(256, size=(16, 50, 32)),
+    )
+    for part, stranger in enumerate(strangers):  # Each shares what one of the sorts goes by.
+        key = np.arange(2 * part - 2, 2 * part + 2)
+        stranger["bits"][:, key] = twin["bits"][:, key]
+    signatures, names = [twin, *strangers, twin], list(map(str, range(18)))
+    assert candidate_pairs(signatures, names) == []
+    monkeypatch.setattr("unglass.core.scenes._REACH_PICTURES", 9)
+    assert candidate_pairs(signatures, names) == [(0, 17)]
 
 
 def test_featureless_pictures_match_nothing():
