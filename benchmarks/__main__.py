@@ -4,7 +4,10 @@ from importlib import import_module
 from pathlib import Path
 
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
+os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 NAMES = (
+    "commands",
+    "tenfold",
     "verdict",
     "pack",
     "metrics",

@@ -3,7 +3,10 @@
 import io
 import multiprocessing
 import re
+import shlex
 import statistics
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -19,6 +22,13 @@ from unglass.dataset.triplet import Triplet
 # Once glibc has freed a block this large, it keeps smaller ones instead of unmapping them. Without
 # that, page faults would slow scikit-image, SIFT and OpenCV's decoder by up to three times.
 np.ones(30_000_000, np.uint8)
+# A child's own count of its memory, since the one that its parent gets includes the parent's.
+_COMMAND = """
+import atexit
+atexit.register(lambda: print(open("/proc/self/status").read()))
+from unglass.{}.cli import app
+app()
+"""
 
 
 def side_by_side(jobs, rounds=9):
@@ -42,9 +52,28 @@ def _measured(job, *arguments):
     work = job(*arguments)  # A job does its imports, and returns the work to time.
     start = time.perf_counter()
     work()
+    return time.perf_counter() - start, _peak_mb(Path("/proc/self/status").read_text())
+
+
+def command(line, environment=None):
+    """Run a command of unglass, and return its seconds and peak megabytes (on Linux)."""
+    program, *words = shlex.split(line)
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", _COMMAND.format(program), *words],
+        env=environment,
+        input="",
+        capture_output=True,
+        text=True,
+    )
     seconds = time.perf_counter() - start
-    peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    return seconds, int(peak_kib) * 1024 / 1e6
+    if done.returncode > 1 or "Traceback" in done.stderr:  # 1 says that a check found faults.
+        sys.exit(f"{line} failed: {done.stderr}")
+    return seconds, _peak_mb(done.stdout)
+
+
+def _peak_mb(status):
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
 def large_triplet(seed, size=(4032, 3024), **options):

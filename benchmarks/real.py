@@ -3,11 +3,15 @@
 import os
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
+from PIL import Image, ImageOps
 
+from unglass.core.colour import from_linear, to_linear
+from unglass.core.image import read_image
 from unglass.core.words import Role
 from unglass.dataset.resolve import resolve
 from unglass.dataset.sample import Sample
@@ -51,3 +55,28 @@ def pairs(half=HALF):
     every = [Pair(sample, sample.metadata.subset or "berkeley") for sample in samples]
     tuned = {p.sample.scene for p in every if p.sample.id.split("-")[2] in TUNING[p.part].split()}
     return [pair for pair in every if (pair.sample.scene in tuned) == (half == "tuning")]
+
+
+def blended_triplet(index, size):
+    """Return I, B and T as JPEG: two of the ordinary photos, enlarged and given grain."""
+    ahead, behind = (to_linear(_framed(n)) for n in (index, -1 - index % 300))
+    lights = 0.75 * ahead + 0.15 * behind, 0.15 * behind, 0.8 * ahead
+    frames = (cv2.resize(from_linear(light)[..., ::-1], size) for light in lights)
+    grainy = (cv2.add(frame, _grain(size), dtype=cv2.CV_8U) for frame in frames)
+    return [cv2.imencode(".jpg", frame)[1].tobytes() for frame in grainy]
+
+
+@cache
+def photos():
+    return sorted((DATA / "photos").rglob("*.*"))
+
+
+def _framed(index):
+    photo = read_image(photos()[index % len(photos())])
+    return np.asarray(ImageOps.fit(Image.fromarray(photo), (384, 288)))
+
+
+@lru_cache(1)
+def _grain(size):
+    grain = np.random.default_rng(0).normal(0, 3.7, (*size[::-1], 1))
+    return grain.round().astype(np.int8).repeat(3, axis=2)
