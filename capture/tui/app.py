@@ -36,8 +36,13 @@ class DeskApp(App[None]):
     def run_until(self, stop: threading.Event) -> None:
         """Run until the user quits or `stop` is set. Return once the job under way is done."""
 
+        def look() -> None:
+            if stop.is_set():
+                self.workers.cancel_all()  # One might draw on a screen that has gone.
+                self.exit()
+
         async def watch(_: object) -> None:
-            self.set_interval(_STOP_LOOK_S, lambda: stop.is_set() and self.exit())
+            self.set_interval(_STOP_LOOK_S, look)
 
         with _outliving_the_terminal():
             asyncio.run(self.run_async(auto_pilot=watch))  # `run` would not wait for the threads.

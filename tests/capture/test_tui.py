@@ -113,6 +113,7 @@ async def test_the_self_timer_counts_down_and_can_be_cancelled(workspace):
             assert session.triplet is None
             await press(pilot, "t t space", "Shooting I in 1…")
             await until(pilot, "Stored I.")
+            await press(pilot, "q", lambda: pilot.app._exit)  # which lets the check end first
 
 
 async def test_a_watched_folder_resumes_reports_junk_and_stops_at_the_count(
