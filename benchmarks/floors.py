@@ -15,12 +15,14 @@ import cv2
 import numpy as np
 
 from unglass.capture.cameras.sim import SimCamera
-from unglass.core.image import encode_jpeg, encode_png
+from unglass.core.image import encode_png
 from unglass.core.parallel import parallel_map
 from unglass.core.words import Role
 from unglass.dataset.triplet import Triplet
 
 OUT = Path("floor")
+JPEG_95 = [cv2.IMWRITE_JPEG_QUALITY, 95]
+JPEG_95 += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 
 
 def decode(files):
@@ -36,12 +38,10 @@ def decode_and_copy(files):
 
 
 def decode_and_encode(files):
-    from PIL import Image
-
     def job(item):
-        _write(item[0], encode_jpeg(Image.open(item[1])))
+        _write(item[0], cv2.imencode(".jpg", _decoded(item[1]), JPEG_95)[1])
 
-    return lambda: _each(job, enumerate(Path().glob(files)))
+    return lambda: _each(job, enumerate(_read(files)))
 
 
 def simulate(count):

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from unglass.core.image import Photo, encode_jpeg, read_image
+from unglass.core.image import Photo, read_image
 from unglass.core.metrics import psnr
 from unglass.dataset.workspace import Workspace
 from unglass.models.load import load_model
@@ -18,6 +18,7 @@ from unglass.models.removal.original import Original
 from unglass.models.removal.remove import remove
 from unglass.synth.blends import Blends
 
+from .floors import JPEG_95
 from .harness import alone, large_triplet, side_by_side
 from .real import DATA
 
@@ -27,11 +28,10 @@ BATCH = 12
 
 def codecs(data):
     """The quicker of Pillow and OpenCV, at the settings that `models remove` writes with."""
-    options = [cv2.IMWRITE_JPEG_QUALITY, 95]
-    options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    saving = {"format": "JPEG", "quality": 95, "subsampling": 0}
     return {
-        "Pillow": lambda: encode_jpeg(Image.open(io.BytesIO(data))),
-        "OpenCV": lambda: cv2.imencode(".jpg", cv2.imdecode(np.frombuffer(data, "B"), 1), options),
+        "Pillow": lambda: Image.open(io.BytesIO(data)).save(io.BytesIO(), **saving),
+        "OpenCV": lambda: cv2.imencode(".jpg", cv2.imdecode(np.frombuffer(data, "B"), 1), JPEG_95),
     }
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from unglass.core.hdr import read_hdr
 from unglass.core.image import Photo, encode_jpeg, encode_png, read_image
@@ -64,7 +63,7 @@ def turned_copies(folder, count):
     sources = sorted(PANORAMAS.glob("jpeg/*_4k.jpg"))
     for number in range(count):
         turned = np.roll(read_image(sources[number % len(sources)]), 64 * number, axis=1)
-        (path := folder / f"{number}.jpg").write_bytes(encode_jpeg(Image.fromarray(turned)))
+        (path := folder / f"{number}.jpg").write_bytes(encode_jpeg(turned))
         yield path
 
 

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, and names that are safe on every system."""
 
 import errno
+import glob
 import os
 import re
 import sys
@@ -18,6 +19,7 @@ import xxhash
 from .errors import UnglassError
 
 _PARTIAL = ".partial"
+_NAME_KEPT = 40  # in a partial file's name, since the whole may be as long as the system allows
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$)")
 # Windows renames nothing that is open, as a file is for a moment in a reader or a virus scanner.
 _RENAME_WAITS_S = (0.01, 0.05, 0.2, 0.5, 1, 2) if sys.platform == "win32" else ()
@@ -27,8 +29,7 @@ _RENAME_WAITS_S = (0.01, 0.05, 0.2, 0.5, 1, 2) if sys.platform == "win32" else (
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block ends and it is on the disk."""
     make_folder(path.parent)
-    # Cut short, since the name itself may be as long as the system allows.
-    partial = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}{_PARTIAL}")
+    partial = path.with_name(f".{path.name[:_NAME_KEPT]}.{os.urandom(4).hex()}{_PARTIAL}")
     try:
         with partial.open("wb") as file:
             yield file
@@ -81,6 +82,10 @@ def make_folder(folder: Path) -> None:
     for path in reversed([*missing]):  # On Windows, even the drive may be missing.
         path.mkdir(exist_ok=True)
         _sync(path.parent)
+
+
+def partials_of(path: Path) -> Iterator[Path]:
+    return path.parent.glob(f".{glob.escape(path.name[:_NAME_KEPT])}.????????{_PARTIAL}")
 
 
 def sweep_partials(folder: Path, *, deep: bool = True) -> None:

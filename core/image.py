@@ -16,7 +16,7 @@ from PIL import Image, UnidentifiedImageError
 
 from .arrays import RGB, Gray, Size
 from .colour import to_srgb
-from .errors import UnreadableImageError
+from .errors import UnglassError, UnreadableImageError
 from .files import digest
 from .header import SELF_ORIENTING, Header, hdr_sizes, heif_sizes, read_header
 from .raw import RAW_SUFFIXES, develop, raw_size, read_raw_header
@@ -35,6 +35,12 @@ _PNG_OPTIONS = (
     *(cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_RLE),
     *(cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_PAETH),
 )
+_JPEG_OPTIONS = (
+    *(cv2.IMWRITE_JPEG_QUALITY, 95),
+    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
+)
+_MAX_JPEG_PX = 65_500
+_BAND_PX = 100_000
 _TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels. Reduce it first."
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, cv2.error)
 
@@ -129,7 +135,7 @@ class Photo:
 
     def pixels(self, max_size: int | None = None) -> RGB:
         """Return upright uint8 sRGB, reduced so that the long side is at most `max_size`."""
-        return np.array(to_srgb(self.decode(max_size), self.header.profile))
+        return as_array(to_srgb(self.decode(max_size), self.header.profile))
 
     def decode(self, max_size: int | None = None) -> Image.Image:
         """Return the upright, opaque, 8-bit picture, still in its own colour space."""
@@ -214,17 +220,25 @@ def require_size(name: str, *sizes: Size) -> None:
         raise UnreadableImageError(name, _TOO_LARGE)
 
 
-def encode_jpeg(image: Image.Image) -> bytes:
-    """Encode at quality 95, without chroma subsampling."""
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=95, subsampling=0)
-    return buffer.getvalue()
+def encode_jpeg(image: RGB | Gray | Image.Image) -> bytes:
+    """Encode at quality 95, without chroma subsampling. Pillow would hold the GIL meanwhile."""
+    pixels = np.asarray(image)
+    if max(pixels.shape) > _MAX_JPEG_PX:
+        raise UnglassError(f"A JPEG has at most {_MAX_JPEG_PX:,} px a side. Give --format png.")
+    return _encode(pixels, ".jpg", _JPEG_OPTIONS)
 
 
 def encode_png(image: RGB | Gray | Image.Image) -> bytes:
-    pixels = np.asarray(image)
-    pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-    return cv2.imencode(".png", pixels, _PNG_OPTIONS)[1].tobytes()
+    return _encode(np.asarray(image), ".png", _PNG_OPTIONS)
+
+
+def as_array(image: Image.Image) -> RGB:
+    """Copy RGB a band at a time. `np.array` goes through two more copies of the whole picture."""
+    pixels, step = np.empty((image.height, image.width, 3), np.uint8), 1 + _BAND_PX // image.width
+    for top in range(0, image.height, step):
+        band = image.crop((0, top, image.width, min(top + step, image.height)))
+        pixels[top : top + step] = np.asarray(band)
+    return pixels
 
 
 def fit(size: Size, max_size: int | None) -> Size:
@@ -236,6 +250,11 @@ def fit(size: Size, max_size: int | None) -> Size:
 def resize(image: RGB, size: Size) -> RGB:
     same = image.shape[1::-1] == size
     return image if same else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def _encode(pixels: RGB | Gray, suffix: str, options: tuple[int, ...]) -> bytes:
+    pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return cv2.imencode(suffix, pixels, options)[1].tobytes()
 
 
 def _flatten(image: Image.Image) -> Image.Image:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from PIL import Image
 
-from ..core.errors import UnglassError, UnreadableImageError
+from ..core.errors import UnreadableImageError
 from ..core.page import write_page
 from ..core.parallel import parallel_map
 from ..core.words import Role
@@ -23,15 +23,8 @@ _LARGE_PX, _LARGE_COUNT = 540, 300
 _SMALL_PIXELS = 80_000_000  # shared by all the other samples, so that the page stays light
 
 
-def require_page_name(path: Path) -> None:
-    """Refuse to put a page in the place of a manifest, a zip or any other file but a page."""
-    if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
-        raise UnglassError(f"{path} exists, and is no page. Give --html a name such as audit.html.")
-
-
 def write_audit_page(audit: Audit, path: str | Path, workers: int | None = None) -> None:
     """Write the page, worst samples first. In a large set, only they get pictures."""
-    require_page_name(Path(path))
     named = {id for f in audit.findings if f.severity == "error" for id in f.samples}
 
     def badness(sample: Sample) -> tuple[float, ...]:

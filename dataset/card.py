@@ -27,8 +27,7 @@ DATA_FILE = re.compile(r"\w+/\w+-[0-9a-f]{20}\.parquet|sheet-[0-9a-f]{20}\.jpg")
 Shards = dict[str, dict[str, list[str]]]  # their paths, by config and split
 
 _BEGIN = "<!-- Each build rewrites this part. Write above or below it. -->"
-_END = "<!-- End of the rewritten part, {}. -->"
-_PARTS = re.compile(f"(.*?){_BEGIN}(.*?)(?:{_END.format('([0-9a-f]*)')}(.*))?", re.DOTALL)
+END = "<!-- End of the rewritten part, {}. -->"
 # A top-level key of YAML, under its comments and above its further lines; or comments alone.
 _ENTRY = re.compile(r"(?:#.*\n|\n)*[^\s#].*\n(?:\n*[ \t-].*\n)*(?:(?:#.*\n|\n)+\Z)?|(?:#.*\n|\n)+")
 _MALFORMED = yaml.YAMLError, ValueError, TypeError, KeyError, RecursionError, OverflowError
@@ -131,7 +130,7 @@ class Card:
         front = "".join(self.spelt({key: header[key]}) for key in header if key not in ours)
         front += _dump_yaml(ours)
         made = self._describe(str(header["pretty_name"]))
-        parts = [self.above or _title(name), _BEGIN, made, _END.format(_seal(made)), self.below]
+        parts = [self.above or _title(name), _BEGIN, made, END.format(_seal(made)), self.below]
         return "\n\n".join([f"---\n{front}---", *filter(None, parts)]).encode() + b"\n"
 
     def write(self, folder: Path) -> None:
@@ -173,8 +172,7 @@ class Card:
 
     def _with_body(self, body: str) -> Self:
         """Take the owner's words from `body`. Those within the rewritten part move below it."""
-        match = _PARTS.fullmatch(body)
-        above, made, seal, below = match.groups("") if match else (body, "", "", "")
+        above, made, seal, below = parts_of(body, _BEGIN)
         if _seal(made) != seal:
             ours = set(self._describe(str(self.header.get("pretty_name"))).splitlines())
             lines = (line.rstrip() for line in made.splitlines() if not _BY_HEADER.match(line))
@@ -242,6 +240,12 @@ def _dump_yaml(header: dict[str, Any]) -> str:
 
 def _title(name: str) -> str:
     return f"# {as_text(name)}"
+
+
+def parts_of(body: str, begin: str) -> tuple[str, ...]:
+    """Return what is above a card's rewritten part, that part, its seal, and what is below."""
+    match = re.fullmatch(f"(.*?){begin}(.*?)(?:{END.format('([0-9a-f]*)')}(.*))?", body, re.DOTALL)
+    return match.groups("") if match else (body, "", "", "")
 
 
 def _seal(text: str) -> str:

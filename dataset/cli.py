@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from ..core.command import Json, MaxShift, Workers, WorkspaceOption, new_app, say, show
 from ..core.words import MAX_SHIFT_PERCENT, SplitBy, counted
@@ -191,6 +191,7 @@ def pull(
 
 @app.command()
 def audit(
+    context: Context,
     data: DataArgument,
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Write a page to look through.")
@@ -210,12 +211,15 @@ def audit(
 
     Example: `dataset audit berkeley/ --against SIR2.zip --html report.html`
     """
+    from ..core.claim import reserved
     from ..core.judge import Limits
+    from ..core.page import require_replaceable
     from .audit import audit_dataset
-    from .audit_page import require_page_name, write_audit_page
+    from .audit_page import write_audit_page
 
     if html:
-        require_page_name(html)
+        require_replaceable(html)
+        context.with_resource(reserved(html))
     result = audit_dataset(
         data,
         against=against or (),

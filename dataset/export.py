@@ -3,12 +3,13 @@
 import os
 import shutil
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from ..core import files
+from ..core.claim import reserved
 from ..core.colour import is_srgb
 from ..core.errors import UnglassError, UnreadableImageError
 from ..core.header import Orientation
@@ -75,8 +76,8 @@ def _new_folder(out: Path) -> Iterator[Path]:
     target = out.resolve()
     if target == Path.cwd().resolve() or os.path.ismount(target):  # Neither can be replaced.
         raise UnglassError(f"An export needs a folder of its own, as in --out {out / 'pairs'}.")
-    staging, lock = (target.with_name(f".{target.name}.{end}") for end in ("export", "held"))
-    with files.exclusive(lock, f"Another export to {out} is running. Wait for it to end."):
+    staging = target.with_name(f".{target.name}.export")
+    with reserved(target):
         try:
             shutil.rmtree(staging, ignore_errors=True)  # what a killed export left
             if target.is_file() or (target.exists() and any(target.iterdir())):
@@ -87,8 +88,6 @@ def _new_folder(out: Path) -> Iterator[Path]:
             files.move(staging, target)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-            with suppress(OSError):  # Windows may keep a file that is open.
-                lock.unlink()
 
 
 def _write(

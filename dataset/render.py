@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import cv2
 import msgspec
 import numpy as np
-from PIL import Image
 
 from ..core.arrays import size_of
 from ..core.checks import developed_alike
@@ -52,7 +51,7 @@ class Config:
             images[Role.TRANSMISSION] = warp(images[Role.TRANSMISSION], matrix, cv2.INTER_CUBIC)
             images = {role: image[shared_region(matrix, size)] for role, image in images.items()}
         encode = encode_jpeg if sample.captured else encode_png
-        return {role: encode(Image.fromarray(image)) for role, image in images.items()}
+        return {role: encode(image) for role, image in images.items()}
 
     def mask(self, sample: Sample) -> bytes | None:
         """Return a panorama's mask, as large as its other pictures."""

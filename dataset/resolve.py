@@ -81,11 +81,15 @@ def resolve(
         source = _from_files(place, named)
     if not source.samples:
         raise UnglassError(f"{source.name} lists no samples.")
+    return replace(source, samples=in_split(source, split))
+
+
+def in_split(source: Source, split: str | None) -> list[Sample]:
+    """Return the samples of a split, a subset, or all. A source without splits is all `test`."""
     parts = [(sample.split or "test", sample.metadata.subset) for sample in source.samples]
     known = dict.fromkeys(name for names in zip(*parts, strict=True) for name in names if name)
     wanted = set(choose("split", split, list(known), source.name))
-    samples = [s for s, part in zip(source.samples, parts, strict=True) if wanted & set(part)]
-    return replace(source, samples=samples)
+    return [s for s, part in zip(source.samples, parts, strict=True) if wanted & set(part)]
 
 
 def locate(data: Data, workspace: Workspace) -> Path | HubId:

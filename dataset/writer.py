@@ -148,8 +148,8 @@ def _pack(
                 write_shard(file, islice(rows, len(shard.members)))
                 # The next shard is packed while this one reaches the disk.
                 landings.append(disk.submit(writing.pop_all().close))
-    for landing in landings:
-        landing.result()
+        for landing in landings:  # Ctrl-C must find us here: a join that it cuts short is given up.
+            landing.result()
 
 
 def _stored(folder: Path, shards: Sequence[Shard]) -> Iterator[tuple[Sample, Entry]]:

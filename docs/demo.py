@@ -11,8 +11,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image
-
 from unglass.capture.cameras.sim import SimCamera
 from unglass.core.image import encode_jpeg, read_image
 from unglass.core.page import write_page
@@ -102,7 +100,7 @@ def _files(folder: Path) -> set[tuple[Path, int]]:
 
 
 def _embedded(path: Path) -> str:
-    return base64.b64encode(encode_jpeg(Image.fromarray(read_image(path, 1600)))).decode()
+    return base64.b64encode(encode_jpeg(read_image(path, 1600))).decode()
 
 
 if __name__ == "__main__":

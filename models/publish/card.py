@@ -10,7 +10,7 @@ import jinja2
 import yaml
 
 from ...core.files import digest
-from ...dataset.card import Card
+from ...dataset.card import END, Card, parts_of
 from ...dataset.description import as_text
 from ..checkpoint import Config
 from ..scoring.formats import to_markdown
@@ -19,8 +19,6 @@ from ..scoring.results import Result
 
 INDEX = "model-index"
 _BEGIN = "<!-- Each push rewrites this part. Write above or below it. -->"
-_END = "<!-- End of the rewritten part, {}. -->"
-_PARTS = re.compile(f"(.*?){_BEGIN}(.*?)(?:{_END.format('([0-9a-f]*)')}(.*))?", re.DOTALL)
 _TRAINING = "## Training\n"
 _DEFAULTS = {
     "library_name": "unglass",
@@ -69,10 +67,8 @@ class ModelCard:
     """The card that the Hub has, if any."""
 
     def __init__(self, card: Card) -> None:
-        self._card, match = card, _PARTS.fullmatch(card.above)
-        self._above, text, seal, self._below = (
-            match.groups("") if match else (card.above, *[""] * 3)
-        )
+        self._card = card
+        self._above, text, seal, self._below = parts_of(card.above, _BEGIN)
         self.made = Made(text.strip(), card.header.get(INDEX))
         self.is_edited = self.made != Made() and self.made.seal != seal  # where a push writes
         self.license = card.header.get("license")
@@ -86,7 +82,7 @@ class ModelCard:
         ours = {"license": license or self.license, "datasets": datasets or None, INDEX: made.index}
         header = {key: v for key, v in (_DEFAULTS | old | ours).items() if v is not None}
         front = "".join(self._card.spelt({key: value}) for key, value in header.items())
-        above, end = self._above.strip() or f"# {as_text(name)}", _END.format(made.seal)
+        above, end = self._above.strip() or f"# {as_text(name)}", END.format(made.seal)
         parts = [f"---\n{front}---", above, _BEGIN, made.text, end, self._below.strip()]
         return "\n\n".join(filter(None, parts)).encode() + b"\n"
 

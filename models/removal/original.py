@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import cv2
 import numpy as np
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from ...core.arrays import RGB, Array, size_of
 from ...core.colour import to_gray, to_srgb
-from ...core.errors import UnglassError, UnreadableImageError
+from ...core.errors import UnreadableImageError
 from ...core.files import digest
 from ...core.gpano import VIEWING, read_gpano, write_gpano
 from ...core.hdr import is_hdr
-from ...core.image import Photo, encode_png
+from ...core.image import Photo, as_array, encode_jpeg, encode_png
 from ...core.panorama import NoPanoramaError, Panorama, locate, looks_spherical, read_panorama
 from ...core.strip import labelled
 
@@ -28,12 +27,6 @@ _MAIN_TAGS = (
 # These describe the old file, or point into it.
 _STALE_TAGS = Base.MakerNote, Base.ExifImageWidth, Base.ExifImageHeight, IFD.Interop
 _MAX_TAG_BYTES = 4000  # A JPEG has 64 kB for all of them.
-_BAND_PX = 100_000
-_MAX_JPEG_PX = 65_500
-_JPEG_OPTIONS = (
-    *(cv2.IMWRITE_JPEG_QUALITY, 95),
-    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
-)
 
 
 @dataclass(frozen=True)
@@ -55,7 +48,7 @@ class Original:
         # RGB stays in its own profile, since sRGB would clip a phone's wider colours.
         if image.mode != "RGB" or (profile and profile[16:20] != b"RGB "):
             image, profile = to_srgb(image, profile), None
-        pixels, panorama = _as_array(image), None
+        pixels, panorama = as_array(image), None
         del image
         is_gray = _is_gray(pixels[::16, ::16]) and _is_gray(pixels)
         with suppress(NoPanoramaError):
@@ -77,7 +70,7 @@ class Original:
             xmp = write_gpano(kept | self.panorama.placement.gpano)
         if self.is_gray and image.ndim == 3:  # An RGB profile needs three channels.
             image = np.dstack([to_gray(image)] * 3) if profile else to_gray(image)
-        data = _as_jpeg(image) if path.suffix == ".jpg" else encode_png(image)
+        data = encode_jpeg(image) if path.suffix == ".jpg" else encode_png(image)
         exif = self._tags() if with_tags else Image.Exif()
         exif[Base.Software] = self._mark(data)
         return labelled(data, exif.tobytes(), profile, xmp)
@@ -108,23 +101,6 @@ def is_result(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return _MARK.encode() in file.read(2**16)
     return False
-
-
-def _as_array(image: Image.Image) -> RGB:
-    """Copy a band at a time. `np.asarray` goes through two more copies of the whole picture."""
-    pixels, step = np.empty((image.height, image.width, 3), np.uint8), 1 + _BAND_PX // image.width
-    for top in range(0, image.height, step):
-        band = image.crop((0, top, image.width, min(top + step, image.height)))
-        pixels[top : top + step] = np.asarray(band)
-    return pixels
-
-
-def _as_jpeg(image: Array) -> bytes:
-    """Pillow would write the same bytes, but hold the GIL, and so the model, all the while."""
-    if max(image.shape) > _MAX_JPEG_PX:
-        raise UnglassError(f"A JPEG has at most {_MAX_JPEG_PX:,} px a side. Give --format png.")
-    image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
-    return cv2.imencode(".jpg", image, _JPEG_OPTIONS)[1].tobytes()
 
 
 def _is_gray(pixels: RGB) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 
 from ...core.arrays import RGB, size_of
+from ...core.claim import claimed, require_writable
 from ...core.command import say
 from ...core.errors import UnglassError, explain
 from ...core.files import sweep_partials, write_bytes
@@ -23,7 +24,6 @@ from ..load import Word, load_model
 from ..model import Model, Pose, Prediction, SphereModel, Stopped
 from ..outputs import PREFIX
 from ..views import pasted
-from .claim import claimed, require_writable
 from .extras import EXTRAS
 from .files import Removal, Task, plan_tasks
 from .journal import Journal

@@ -1,16 +1,15 @@
 """The files that `models eval` writes, each of which is made sure of before a sample is scored."""
 
-import glob
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ...core.claim import reserved
 from ...core.errors import UnglassError
-from ...core.files import digest, write_bytes
+from ...core.files import write_bytes
 from ...core.page import require_replaceable
-from ..removal.claim import claimed
 from .formats import STARTS, to_csv, to_latex, to_markdown
 from .gallery import write_gallery
 from .results import Result
@@ -53,8 +52,5 @@ def reserving(paths: Mapping[str, Path], inputs: Iterable[Path]) -> Iterator[Non
         REPORTS[name].require_replaceable(path)
     with ExitStack() as held:
         for path in paths.values():
-            lock = path.with_name(f".unglass-{digest(repr(path.name).encode())[:8]}.lock")
-            held.enter_context(claimed(path, lock))
-            for leftover in path.parent.glob(f".{glob.escape(path.name[:40])}.????????.partial"):
-                leftover.unlink()
+            held.enter_context(reserved(path))
         yield

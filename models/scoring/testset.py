@@ -10,11 +10,11 @@ from pathlib import Path
 from ...core.errors import UnglassError
 from ...core.files import digest
 from ...core.words import Role
-from ...dataset.card import NoSuchSplitError, choose
+from ...dataset.card import NoSuchSplitError
 from ...dataset.hub.ids import HubId
 from ...dataset.info import as_built
 from ...dataset.render import Config
-from ...dataset.resolve import Data, Source, locate, resolve
+from ...dataset.resolve import Data, in_split, locate, resolve
 from ...dataset.sample import LeftOut, Picture, Sample
 from ...dataset.workspace import Workspace
 from ..names import Name, as_name, file_names, id_name
@@ -62,7 +62,7 @@ def open_test_set(
     open_data = partial(resolve, workspace=workspace, config=config, roles=roles, workers=workers)
     try:
         source = as_built(open_data(data, split=split if is_remote else None), workspace)
-        samples = _in_split(source, split)
+        samples = in_split(source, split)
     except NoSuchSplitError as error:
         raise UnglassError(
             f"{error} Name other data, or give `models eval` a --split, or --split all. Scores on "
@@ -125,13 +125,6 @@ def _id_column(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
             for index, row in enumerate(rows):
                 yield start + rows.line_num, row[column] if index and column < len(row) else ""
             return
-
-
-def _in_split(source: Source, split: str) -> list[Sample]:
-    parts = [{sample.split or "test", sample.metadata.subset} for sample in source.samples]
-    known = sorted({name for part in parts for name in part if name})
-    wanted = set(choose("split", split, known, source.name))
-    return [sample for sample, part in zip(source.samples, parts, strict=True) if wanted & part]
 
 
 def _rendered(samples: Sequence[Sample], config: Config) -> list[Sample]:

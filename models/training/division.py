@@ -2,16 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 
 from ...core.files import digest
 from ...core.scenes import Groups, Signature, merge_scenes
+from ...dataset.scenes import Signatures
 from ...synth.blends import PHOTO_SCENE, photo_scene
 from .cache import Cached
 
 VALIDATION_PAIRS = 32
 _HELD_SHARE = 0.1
-_LINKED_AT_ONCE = 2_000  # Matching holds all the signatures that it is given.
 
 
 @dataclass
@@ -80,16 +82,12 @@ class _Scenes(Groups):
 
     def link(self, scenes: list[str], signatures: list[Signature]) -> None:
         """Join the scenes of pairs that look like each other, or like one of these."""
-        pairs = [
-            (self.of(n, pair), pair.signature)
-            for n, part in enumerate(self._parts)
-            for pair in part.train
-            if not pair.photos
-        ]
-        for start in range(0, len(pairs), _LINKED_AT_ONCE):
-            names, corners = zip(*pairs[start : start + _LINKED_AT_ONCE], strict=True)
-            merged = merge_scenes([*corners, *signatures], [*names, *scenes])
-            for old, new in zip([*names, *scenes], merged, strict=True):
+        pairs = [(n, p) for n, part in enumerate(self._parts) for p in part.train if not p.photos]
+        names = [*(self.of(n, pair) for n, pair in pairs), *scenes]
+        with closing(Signatures()) as every:
+            for signature in chain((pair.signature for _, pair in pairs), signatures):
+                every.append(signature)
+            for old, new in zip(names, merge_scenes(every, names) if pairs else names, strict=True):
                 self.join(old, new)
 
     def without(

@@ -149,7 +149,7 @@ def test_no_permission_a_full_disk_and_ctrl_c_each_get_one_message(world, comman
 def test_of_two_runs_at_once_the_second_is_refused_or_does_no_harm(world, command, versions):
     (status, _), (rival, said) = world.run(command, "rival")
     assert (status, world.product(command)) == (0, versions[1])
-    if command in ("audit", "calibrate"):  # Each replaces whole files, and needs no lock.
+    if command == "calibrate":  # It replaces whole files, and needs no lock.
         assert rival == 0
     else:
         assert rival == 2

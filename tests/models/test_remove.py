@@ -12,7 +12,7 @@ from kit import DATA, encode, needs_data, photograph, run, scene, through_glass
 from standins.methods import Scripted
 from unglass.core.colour import DISPLAY_P3
 from unglass.core.errors import UnglassError
-from unglass.core.image import Photo, encode_jpeg, read_image
+from unglass.core.image import Photo, read_image
 from unglass.core.metrics import psnr
 from unglass.models.model import Prediction
 from unglass.models.removal.remove import remove
@@ -77,12 +77,13 @@ def test_a_photo_cropped_to_two_by_one_is_no_panorama_unless_the_user_says_so(tm
     assert remove(source, tmp_path / "out", model=sphere)[0].is_panorama
 
 
-def test_a_jpeg_is_written_as_everywhere_else_and_without_scipy(tmp_path):
+def test_a_jpeg_is_written_as_pillow_would_and_without_scipy(tmp_path):
     source = save(tmp_path / "a.png", encode(BLENDED, "PNG"))
     code = "import sys; sys.modules['scipy'] = None; from unglass.models.cli import app; app()"
     words = ["remove", source, "--out", tmp_path / "out", "--format=jpg", "--model=input"]
     subprocess.run([sys.executable, "-c", code, *words], check=True)
-    assert (tmp_path / "out/a.jpg").read_bytes().endswith(encode_jpeg(Image.open(source))[20:])
+    Image.open(source).save(tmp_path / "b.jpg", quality=95, subsampling=0)
+    assert (tmp_path / "out/a.jpg").read_bytes().endswith((tmp_path / "b.jpg").read_bytes()[20:])
 
 
 def test_no_input_is_overwritten_under_any_of_its_names(tmp_path):

@@ -22,7 +22,7 @@ from unglass.dataset.render import Config
 from unglass.dataset.resolve import resolve
 from unglass.dataset.sample import Metadata, Picture, Sample
 from unglass.dataset.writer import write_dataset
-from unglass.models.training import cache, division
+from unglass.models.training import cache
 from unglass.models.training.crops import random_crop
 from unglass.models.training.data import TrainingData
 from unglass.synth.blend import synth_blend
@@ -131,11 +131,7 @@ def test_test_pictures_are_never_opened(tmp_path, open_data, monkeypatch):
     assert {name.split("/")[0] for name in opened} == {"train"}
 
 
-@pytest.mark.parametrize("at_once", [2, 100])
-def test_scenes_of_validation_and_of_other_tests_are_left_out(
-    tmp_path, open_data, workspace, monkeypatch, at_once
-):
-    monkeypatch.setattr(division, "_LINKED_AT_ONCE", at_once)
+def test_scenes_of_validation_and_of_other_tests_are_left_out(tmp_path, open_data, workspace):
     scenes(tmp_path / "set/train", a=0, b=1, c=2, d=3)
     lay_out(tmp_path / "set/val", {"v": [moved(shot, 9, 4)[0] for shot in triplet(1)]})
     lay_out(tmp_path / "other", {"t": [moved(shot, -7, 5, 3)[0] for shot in triplet(2)]})

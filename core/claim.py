@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ...core.files import exclusive, make_folder
+from .files import digest, exclusive, make_folder, partials_of
 
 _TRIAL_BYTES = 2**16
 
@@ -20,6 +20,15 @@ def claimed(place: Path, lock: Path) -> Iterator[None]:
         finally:
             with suppress(OSError):  # Windows may keep a file that is open.
                 lock.unlink()
+
+
+@contextmanager
+def reserved(path: Path) -> Iterator[None]:
+    """Claim one file or folder among others, and clear what a killed writer of it left."""
+    with claimed(path, path.with_name(f".unglass-{digest(repr(path.name).encode())[:8]}.lock")):
+        for partial in partials_of(path):
+            partial.unlink()
+        yield
 
 
 def require_writable(folder: Path, place: Path) -> None:
