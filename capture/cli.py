@@ -13,6 +13,7 @@ from typer import Argument, Exit, Option
 
 from ..core.command import Json, MaxShift, Workers, WorkspaceOption, new_app, say, show
 from ..core.errors import UnglassError
+from ..core.stopping import stopping_when_ready
 from ..core.words import MAX_SHIFT_PERCENT, Backing, counted
 from ..dataset.workspace import Workspace
 
@@ -50,9 +51,7 @@ def session(
     from .cameras import open_camera
     from .questions import ask_camera
     from .session import Session
-    from .stopping import stop_at_once, stopping_between_shots
 
-    stop_at_once()
     home, thickness_mm = Workspace(workspace), parse_glass_mm(glass_mm)
     with Session(
         parse_location(location),
@@ -68,7 +67,7 @@ def session(
             from .tui.session import SessionApp
 
             gc.freeze()  # Live view sets off collections, and each would go through every module.
-            with stopping_between_shots() as stop:
+            with stopping_when_ready() as stop:
                 SessionApp(running, count).run_until(stop)
                 running.catch_up()
         else:
@@ -202,10 +201,9 @@ def review(
         ]
         show({"count": len(rows), "triplets": rows}, "", as_json)
     elif _on_terminal():
-        from .stopping import stopping_between_shots
         from .tui.review import ReviewApp
 
-        with stopping_between_shots() as stop:
+        with stopping_when_ready() as stop:
             ReviewApp(desk, triplets).run_until(stop)
     else:
         raise UnglassError(

@@ -13,13 +13,13 @@ from rich.console import Console
 
 from ..core.command import say
 from ..core.errors import UnglassError, explain
+from ..core.stopping import stopping_when_ready
 from ..core.words import Role
 from ..dataset.triplet import parse_glass_mm
 from .cameras.base import Camera, CameraError
 from .invitation import HOW, qr_code
 from .questions import ask_backing
 from .session import POLL_S, RING_GAP_S, RINGS, Session
-from .stopping import stopping_between_shots
 from .wording import choices, headline, missed, offer
 
 KEYS = (
@@ -32,7 +32,7 @@ def run_prompts(session: Session, count: int | None = None) -> None:
     """Drive `session` from standard input until `count` triplets are kept or the user quits."""
     lines = _Lines()
     _set_up(session, lines.wait if sys.stdin.isatty() else None)
-    with stopping_between_shots() as stop:
+    with stopping_when_ready() as stop:
         _drive(session, lines, count, stop)
 
 

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from .errors import UnglassError, explain
+from .stopping import stopping_at_once
 from .words import printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -48,7 +49,8 @@ class _Group(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            with stopping_at_once():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # The reader has left, as `head` does; Typer ends quietly.
         except (UnglassError, OSError) as error:

@@ -1,12 +1,9 @@
 """The `models` command. Each subcommand lives beside what it runs."""
 
-from typer import Context
-
 from ..core.command import new_app
 from .publish.command import push
 from .removal.command import clean
 from .scoring.command import score
-from .stopping import stopping_as_on_ctrl_c
 from .training.command import train
 
 app = new_app(
@@ -16,8 +13,3 @@ app.command("train")(train)
 app.command("eval")(score)
 app.command("remove")(clean)
 app.command("push")(push)
-
-
-@app.callback()
-def _start(context: Context) -> None:
-    context.with_resource(stopping_as_on_ctrl_c())

@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 import pytest
@@ -11,6 +12,8 @@ os.environ["OMP_NUM_THREADS"] = "1"
 # Before `gphoto2` is imported: its virtual camera takes the place of USB.
 _VIEW = tempfile.TemporaryDirectory()
 os.environ["VCAMERADIR"] = _VIEW.name
+# A background job ignores Ctrl-C, and so would the commands that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 

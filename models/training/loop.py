@@ -13,8 +13,8 @@ from msgspec.structs import asdict
 from ...core.arrays import RGB
 from ...core.files import digest, write_bytes
 from ...core.metrics import psnr, ssim
+from ...core.stopping import stopping_when_ready
 from ..checkpoint import Checkpoint, Config, Scores
-from ..stopping import deferred_stop
 from ..trained import Trained, to_safetensors
 from .data import Pair, TrainingData
 from .learner import Learner
@@ -63,7 +63,7 @@ class Loop:
     def _train(self, budget: Budget, workers: int | None) -> None:
         record, machine = self.record, self.machine
         started, saved_at = time.monotonic() - record.seconds, record.seconds
-        with deferred_stop() as interrupts:
+        with stopping_when_ready() as stop:
             for batch in self.data.batches(self._crop_numbers(), workers):
                 # Whatever a method draws at random then needs no state saved.
                 entropy = np.random.SeedSequence([record.plan.seed, record.step, machine.rank])
@@ -71,7 +71,7 @@ class Loop:
                 losses = self.learner.step(record.step + 1, batch.blended, batch.transmission)
                 # All processes go by the first one's clock, so that they all decide alike.
                 clock = (time.monotonic() - started) * machine.is_main
-                record.seconds, interrupted = machine.total([clock, len(interrupts)])
+                record.seconds, interrupted = machine.total([clock, stop.is_set()])
                 record.step += 1
                 self.monitor.stepped(losses)
                 if interrupted:
@@ -86,7 +86,7 @@ class Loop:
                 if record.is_due or record.seconds - saved_at >= _SAVE_EVERY_S:
                     self._save()
                     saved_at = record.seconds
-        if interrupts:  # It came during that last save.
+        if stop.is_set():  # It came during that last save.
             raise KeyboardInterrupt
 
     def _crop_numbers(self) -> Iterator[Sequence[int]]:

@@ -3,6 +3,7 @@ import io
 import os
 import re
 import shlex
+import signal
 import stat
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from unglass.core.errors import UnglassError
 from unglass.core.extra import needs_extra
 from unglass.core.files import atomic_write, exclusive, safe_name
 from unglass.core.parallel import parallel_map
+from unglass.core.stopping import stopping_when_ready
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -141,3 +143,18 @@ def test_help_imports_nothing_heavy_and_prints_in_any_encoding(words):
     assert "typer" in imported
     assert not imported & {"cv2", "pandas", "torch", "numpy", "pyarrow", "textual"}
     assert "Example" in result.stdout or "no subcommands" in result.stdout
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGHUP")
+def test_a_closed_terminal_stops_a_command_unless_it_runs_under_nohup():
+    with stopping_when_ready() as stop:
+        signal.raise_signal(signal.SIGHUP)
+        signal.raise_signal(signal.SIGHUP)
+        assert stop.is_set()
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with stopping_when_ready() as stop:
+        signal.raise_signal(signal.SIGHUP)
+    signal.signal(signal.SIGHUP, usual)
+    assert not stop.is_set()

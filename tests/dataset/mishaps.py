@@ -22,6 +22,7 @@ from unglass.synth import cli as synth
 APPS = {"dataset": dataset.app, "synth": synth.app}
 LAZY = "audit_page export hub.pull hub.wording ..synth.blend ..synth.spheres.run"
 SIGNALS = {"kill": signal.SIGKILL, "ctrl-c": signal.SIGINT, "rival": signal.SIGSTOP}
+SIGNALS["sigterm"] = signal.SIGTERM
 ROOM_BYTES = 700_000_000
 
 
@@ -96,7 +97,6 @@ if __name__ == "__main__":
     calibrate.measure_real = lambda samples, *_: [{"strength": 0.2}] * len(samples)
     calibrate.measure_blends = lambda *_: {"strength": [0.2]}
     calibrate.plot_traits = lambda *_: bytes(5000)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     gc.freeze()
     for line in sys.stdin:
         print(json.dumps(run(*json.loads(line))), flush=True)

@@ -136,8 +136,10 @@ def test_no_permission_a_full_disk_and_ctrl_c_each_get_one_message(world, comman
     endings = world.run(command)
     subprocess.run(["chmod", "-R", "u+w", world.folder], check=True)
     endings += world.run(command, "full disk") + world.run(command, "ctrl-c")
-    assert [status for status, _ in endings] == [2, 2, 130], endings
-    causes = "Permission denied", "File too large", "Nothing is lost"
+    shutil.rmtree(world.folder.with_name("struck"))
+    endings += world.run(command, "sigterm")
+    assert [status for status, _ in endings] == [2, 2, 130, 130], endings
+    causes = "Permission denied", "File too large", "Nothing is lost", "Nothing is lost"
     for (_, said), cause in zip(endings, causes, strict=True):
         assert cause in complaint(said)
     assert not endings[1][1].startswith("Error: File too large")  # It names the place.

@@ -29,8 +29,7 @@ from unglass.models import cli
 from unglass.models.removal import remove
 from unglass.models.scoring import evaluate, reports
 
-mishaps.APPS["models"], mishaps.SIGNALS["term"], evaluate.SLOW_S = cli.app, signal.SIGTERM, 0
-signal.signal(signal.SIGINT, signal.default_int_handler)
+mishaps.APPS["models"], evaluate.SLOW_S = cli.app, 0
 CliRunner().invoke(cli.app, ["eval", "none", "none", "--examples=1"])  # It imports yet more.
 gc.freeze()
 for line in sys.stdin:
@@ -88,7 +87,7 @@ def whole(run, command):
 
 
 @each_command
-@pytest.mark.parametrize("mishap", ["kill", "ctrl-c", "term"])
+@pytest.mark.parametrize("mishap", ["kill", "ctrl-c", "sigterm"])
 def test_a_stop_before_any_rename_leaves_whole_files_and_is_gone_on_from(
     run, command, mishap, whole
 ):

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import signal
 import sys
 
 import torch._dynamo  # noqa: F401 (Each fork would import it with its first optimiser.)
@@ -14,8 +13,6 @@ from unglass.models.publish import push  # noqa: F401
 from unglass.models.training import train  # noqa: F401
 
 mishaps.APPS["models"] = cli.app
-mishaps.SIGNALS["sigterm"] = signal.SIGTERM
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 typer.main.get_command(cli.app)  # Typer imports more on its first use.
 gc.freeze()
 for line in sys.stdin:
