@@ -14,7 +14,7 @@ from .files import write_bytes
 from .geometry import mean_shift_px
 from .image import Photo, encode_png
 from .judge import Judge, Limits
-from .measure import measure
+from .measure import measure, measure_made
 from .report import Code, Finding, Report
 from .words import Backing, Role
 
@@ -57,7 +57,7 @@ def check(
     if unreadable or Role.BLENDED not in photos:
         return Report(unreadable)
     photos = developed_alike(photos)
-    measures = measure(photos, faults=not made)
+    measures = measure_made(photos) if made else measure(photos)
     settings = {role: photo.header.settings for role, photo in photos.items()}
     matrix, reflection = measures.matrix, settings.get(Role.REFLECTION)
     return Report(

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from .align import measure_alignment
-from .arrays import Array, Gray, Matrix, Size, size_of
+from .arrays import RGB, Array, Gray, Matrix, Size, size_of
 from .colour import to_gray
 from .geometry import apply, compose, rescale, resizing, shared_region, warp
 from .image import Photo, fit, resize
-from .light import measure_light
+from .light import Light, measure_light
 from .likeness import likeness, sketch, thumbnail
 from .metrics import psnr, ssim
 from .report import Outline
@@ -66,11 +66,8 @@ class Measures:
     motion_outlines: tuple[Outline, ...] = ()
 
 
-def measure(photos: Mapping[Role, Photo], faults: bool = True) -> Measures:
-    """Measure readable photos, given in shooting order, of which one is `blended`.
-
-    Without `faults`, the slow measures that only tell of faults are not taken.
-    """
+def measure(photos: Mapping[Role, Photo]) -> Measures:
+    """Measure readable photos, given in shooting order, of which one is `blended`."""
     measures = Measures(photos[I].header.size)
     options = {role: _possible_turns(photo, photos[I]) for role, photo in photos.items()}
     measures.other_sizes = {role: photos[role].header.size for role in photos if not options[role]}
@@ -84,9 +81,7 @@ def measure(photos: Mapping[Role, Photo], faults: bool = True) -> Measures:
     turns = {role: (possible or [0])[0] for role, possible in options.items()}
     if T in small:
         turns[T] = _best_turn(small[T], sketch(small[I]), options[T])[0]
-    seen = _compare(measures, photos[I], photos[T], turns[T], faults) if T in small else None
-    if not faults:
-        return measures
+    seen = _compare(measures, photos[I], photos[T], turns[T]) if T in small else None
     if B in small:
         target = sketch(thumbnail(seen.layer) if seen else small[I])
         turns[B], match = _best_turn(small[B], target, options[B])
@@ -108,55 +103,71 @@ def measure(photos: Mapping[Role, Photo], faults: bool = True) -> Measures:
     return measures
 
 
-def _compare(
-    measures: Measures, blended: Photo, transmission: Photo, turns: int, faults: bool
-) -> _Parts | None:
+def measure_made(photos: Mapping[Role, Photo]) -> Measures:
+    """Measure pictures that a program made in one frame, so that there is no shift to look for."""
+    measures = Measures(photos[I].header.size)
+    if T in photos and photos[T].header.size == measures.size:
+        measures.matrix = np.eye(2, 3)
+        _score(measures, photos[I].preview, photos[T].preview)
+        _reflection(measures, _working(photos[I].preview), _working(photos[T].preview), np.s_[:, :])
+    return measures
+
+
+def _compare(measures: Measures, blended: Photo, transmission: Photo, turns: int) -> _Parts | None:
     """Take the measures of I against T. Return I's two parts, if T can be laid over it."""
     colour, gray = (
         np.ascontiguousarray(np.rot90(image, turns))
         for image in (transmission.preview, transmission.gray)
     )
-    if min(colour.shape[:2]) >= 7:
-        measures.psnr, measures.ssim = psnr(blended.preview, colour), ssim(blended.preview, colour)
+    _score(measures, blended.preview, colour)
     alignment = measure_alignment(blended.gray, gray)
     if alignment and alignment.is_precise:
         measures.matrix = rescale(alignment.matrix, size_of(gray), measures.size)
-    elif faults:
+    else:
         measures.same_scene = same_scene(signature(blended.preview), signature(colour))
     if not alignment:
         return None
-    if faults:
-        region = shared_region(alignment.matrix, size_of(gray))
-        # Nearest, since interpolation would itself soften T.
-        moved = warp(gray, alignment.matrix, cv2.INTER_NEAREST)
-        measures.softness[T] = sharper_by(blended.gray[region], moved[region])
-        measures.softness[I] = -measures.softness[T]
+    region = shared_region(alignment.matrix, size_of(gray))
+    # Nearest, since interpolation would itself soften T.
+    moved = warp(gray, alignment.matrix, cv2.INTER_NEAREST)
+    measures.softness[T] = sharper_by(blended.gray[region], moved[region])
+    measures.softness[I] = -measures.softness[T]
 
     view = _working(blended.preview)
     size, matrix = size_of(view), rescale(alignment.matrix, size_of(gray), size_of(view))
     scene = warp(_working(colour), matrix, cv2.INTER_CUBIC)
     rows, columns = region = shared_region(matrix, size)
-    if min(view[region].shape[:2]) < 40 or not (
-        light := measure_light(view[region], scene[region])
-    ):
+    if not (light := _reflection(measures, view, scene, region)):
         return None
-    measures.gain_ev, measures.tint_ev = light.gain_ev, light.tint_ev
-    measures.lift_ev, measures.reflection_strength = light.lift_ev, light.strength
-    to_full = resizing(size, measures.size)
     parts = _Parts(to_gray(scene), np.zeros(size[::-1], np.float32))
     parts.layer[region] = light.layer
-    blur_px = edge_blur_px(light.layer, parts.scene[region])
-    measures.reflection_blur_px = blur_px and blur_px * float(to_full[0, 0])
-    if not faults:
-        return parts
     measures.reflection_levels = float(
         np.quantile(abs(cv2.blur(light.layer, (9, 9))[::4, ::4]), 0.99)
     )
     from_half = np.array([[2.0, 0, columns.start], [0, 2, rows.start]])
     measures.motion, measures.motion_outlines = _motion(
-        light.changed(), compose(to_full, from_half)
+        light.changed(), compose(resizing(size, measures.size), from_half)
     )
     return parts
+
+
+def _score(measures: Measures, blended: RGB, transmission: RGB) -> None:
+    if min(blended.shape[:2]) >= 7:
+        measures.psnr, measures.ssim = psnr(blended, transmission), ssim(blended, transmission)
+
+
+def _reflection(
+    measures: Measures, view: RGB, scene: RGB, region: tuple[slice, slice]
+) -> Light | None:
+    """Measure the light in the `region` that I and T share, at the working size."""
+    to_full, view, scene = measures.size[0] / view.shape[1], view[region], scene[region]
+    if min(view.shape[:2]) < 40 or not (light := measure_light(view, scene)):
+        return None
+    measures.gain_ev, measures.tint_ev = light.gain_ev, light.tint_ev
+    measures.lift_ev, measures.reflection_strength = light.lift_ev, light.strength
+    blur_px = edge_blur_px(light.layer, to_gray(scene))
+    measures.reflection_blur_px = blur_px and blur_px * to_full
+    return light
 
 
 def _motion(changed: Gray, to_full: Matrix) -> tuple[float, tuple[Outline, ...]]:

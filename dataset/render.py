@@ -8,7 +8,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from ..core.arrays import size_of
+from ..core.arrays import RGB, size_of
 from ..core.checks import developed_alike
 from ..core.files import digest
 from ..core.geometry import rescale, shared_region, warp
@@ -34,10 +34,16 @@ class Config:
     def render(self, sample: Sample) -> dict[Role, bytes]:
         """Return each picture as JPEG or PNG."""
         photos, (max_size, align) = developed_alike(sample.photos()), self.steps(sample.captured)
+        if align or (max_size and any(max(p.header.size) > max_size for p in photos.values())):
+            encode = encode_jpeg if sample.captured else encode_png
+            return {role: encode(image) for role, image in self.pixels(sample, photos).items()}
+        turns = sample.report.turns if sample.captured else {}
+        return {role: stripped(photo, turns.get(role, 0)) for role, photo in photos.items()}
+
+    def pixels(self, sample: Sample, photos: Mapping[Role, Photo]) -> dict[Role, RGB]:
+        """Return some of a sample's photos, I and T among them, as they are before encoding."""
+        max_size, align = self.steps(sample.captured)
         turns = sample.report.turns if sample.captured or align else {}
-        too_large = max_size and any(max(p.header.size) > max_size for p in photos.values())
-        if not (too_large or align):
-            return {role: stripped(photo, turns.get(role, 0)) for role, photo in photos.items()}
         images = {
             r: np.rot90(photo.pixels(max_size), turns.get(r, 0)) for r, photo in photos.items()
         }
@@ -50,8 +56,7 @@ class Config:
             # Cubic, since linear would leave T softer than I.
             images[Role.TRANSMISSION] = warp(images[Role.TRANSMISSION], matrix, cv2.INTER_CUBIC)
             images = {role: image[shared_region(matrix, size)] for role, image in images.items()}
-        encode = encode_jpeg if sample.captured else encode_png
-        return {role: encode(image) for role, image in images.items()}
+        return images
 
     def mask(self, sample: Sample) -> bytes | None:
         """Return a panorama's mask, as large as its other pictures."""

@@ -14,9 +14,9 @@ from statistics import median
 import numpy as np
 from scipy.stats import wasserstein_distance
 
+from ..core.checks import developed_alike
 from ..core.errors import UnglassError
 from ..core.files import digest, write_bytes
-from ..core.image import Photo
 from ..core.parallel import parallel_map
 from ..core.report import Code
 from ..core.words import Role, counted
@@ -127,9 +127,10 @@ def fit_ranges(real: Traits, blends: Blends, count: int, workers: int | None = N
     ranges = {name: _held(name, goal) for name, goal in goals.items()}
     for round, step in enumerate(_STEPS, 1):
         indices = range(round * count, (round + 1) * count)
-        made = measure_blends(blends.with_recipe({"physical": ranges}), indices, workers)
+        trial = blends.with_recipe({"physical": ranges})
         # A ghost that is found at all is found where it is, so its range needs no moving.
-        for name in goals.keys() & made.keys() - {"ghost_percent"}:
+        made = measure_blends(trial, indices, workers, ghosts=False)
+        for name in goals.keys() & made.keys():
             miss = goals[name] - np.quantile(made[name], _LEVELS)
             ranges[name] = _held(name, ranges[name] + step * miss)
     return ranges
@@ -142,10 +143,12 @@ def measure_real(
     return list(parallel_map(partial(_real_traits, workspace), samples, workers, "Measuring"))
 
 
-def measure_blends(blends: Blends, indices: range, workers: int | None = None) -> Traits:
+def measure_blends(
+    blends: Blends, indices: range, workers: int | None = None, *, ghosts: bool = True
+) -> Traits:
     def traits(index: int) -> dict[str, float]:
         blend = blends.draw(index)
-        return measure_traits(blend.blended, blend.transmission)
+        return measure_traits(blend.blended, blend.transmission, ghosts=ghosts)
 
     return gather(list(parallel_map(traits, indices, workers, "Fitting")))
 
@@ -161,8 +164,9 @@ def _real_traits(workspace: Workspace, sample: Sample) -> dict[str, float]:
     sample = recall(sample, workspace)[0]
     if not sample.report.matrix or _NO_TRUTH & {finding.code for finding in sample.report.errors}:
         return {}
-    files = Config(max_size=SIZE_PX, align=True).render(sample)
-    return measure_traits(*(Photo(r, files[r]).pixels() for r in (Role.BLENDED, Role.TRANSMISSION)))
+    pair = {role: sample.pictures[role].open() for role in (Role.BLENDED, Role.TRANSMISSION)}
+    config = Config(max_size=SIZE_PX, align=True)
+    return measure_traits(*config.pixels(sample, developed_alike(pair)).values())
 
 
 def _refuse_loss(path: Path) -> None:

@@ -21,7 +21,7 @@ _GHOST_REACH_PX = 3, 32
 _GHOST_ECHO = 0.08  # A full ghost echoes by 0.5, and a photo's own repeats mostly by under this.
 
 
-def measure_traits(blended: RGB, transmission: RGB) -> dict[str, float]:
+def measure_traits(blended: RGB, transmission: RGB, *, ghosts: bool = True) -> dict[str, float]:
     """Return those that an aligned pair shows, named as the `physical` recipe's ranges are."""
     width, height = size_of(blended)
     size = tuple(max(1, round(side * SIZE_PX / max(width, height))) for side in (width, height))
@@ -43,11 +43,9 @@ def measure_traits(blended: RGB, transmission: RGB) -> dict[str, float]:
     }
     clutter = to_gray(scene)
     if (blur_px := edge_blur_px(light.layer, clutter)) is not None:
-        ghost_px = _ghost_px(light.layer, clutter)
-        traits |= {
-            "blur_percent": 100 * blur_px / SIZE_PX,
-            "ghost_percent": 100 * ghost_px / SIZE_PX,
-        }
+        traits["blur_percent"] = 100 * blur_px / SIZE_PX
+        if ghosts:
+            traits["ghost_percent"] = 100 * _ghost_px(light.layer, clutter) / SIZE_PX
     return traits
 
 

@@ -222,3 +222,13 @@ def test_one_fault_does_not_hide_a_shift():
         "swapped": {"blended": shifted, "transmission": BLENDED},
     }.items():
         assert {finding.code for finding in verdict(**changes).errors} == {code, "misaligned"}
+
+
+def test_made_pictures_get_the_measures_of_photographed_ones_and_no_findings():
+    photos = dict(zip(Role, map(photo, triplet(0)), strict=True))
+    shot, made = check(photos), check(photos, made=True)
+    assert (made.shift_px, made.psnr, made.ssim) == (0, shot.psnr, shot.ssim)
+    assert made.reflection_strength == pytest.approx(shot.reflection_strength, abs=0.005)
+    assert made.reflection_blur_px == pytest.approx(shot.reflection_blur_px, abs=0.1)
+    photos[Role.TRANSMISSION] = photos[Role.BLENDED]
+    assert (check(photos).ok, check(photos, made=True).ok) == (False, True)
