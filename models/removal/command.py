@@ -50,7 +50,7 @@ def clean(
     compare: Annotated[bool, Option("--compare", help="Write before beside after.")] = False,
     workspace: WorkspaceOption = None,
     workers: Annotated[
-        int | None, Option(min=1, help="Threads to decode, and to encode.", show_default="1")
+        int | None, Option(min=1, help="Pictures to work on at once.", show_default="2")
     ] = None,
     as_json: Json = False,
 ) -> None:

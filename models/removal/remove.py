@@ -20,6 +20,7 @@ from ...core.parallel import parallel_map
 from ...core.sphere import view
 from ...core.words import counted, several
 from ...dataset.workspace import Workspace
+from ..lite.model import Lite
 from ..load import Word, load_model
 from ..model import Model, Pose, Prediction, SphereModel, Stopped
 from ..outputs import PREFIX
@@ -32,7 +33,7 @@ from .original import Original
 MAX_STRENGTH = 2
 _LOCK, _JOURNAL = ".unglass.lock", ".unglass.journal"
 _DISK_FULL = errno.ENOSPC, errno.EDQUOT
-_CODEC_WORKERS = 1  # Each takes about as long as `lite`, so more would hold pictures in vain.
+_WORKERS = 2  # Each holds a picture several times over, and `lite` has threads of its own.
 
 
 @dataclass
@@ -103,11 +104,11 @@ def _run(
     workspace: Workspace | None,
     workers: int | None,
 ) -> Generator[Removal, None, None]:
-    """Other threads decode and encode. The model stays in this one, where Ctrl-C reaches it."""
     default = cache(partial(load_model, workspace=workspace))
+    is_panorama = (bool(pose) or isinstance(chosen, SphereModel)) if pose or chosen else None
 
-    def cleaned(job: _Job) -> _Job:
-        if not job.original:
+    def cleaned(task: Task) -> _Job:
+        if not (job := _read(is_panorama, task)).original:
             return job
         try:
             own = chosen or default("sweep" if job.original.panorama else "lite")
@@ -122,13 +123,14 @@ def _run(
 
     def finished(job: _Job) -> Removal:
         journal.note(job.task, removal := _finish(strength, job))
-        job.original = job.prediction = None  # The queues hold the job until the next is through.
+        job.original = job.prediction = None  # The queue holds the job until the next is through.
         return removal
 
-    workers = workers or _CODEC_WORKERS
-    is_panorama = (bool(pose) or isinstance(chosen, SphereModel)) if pose or chosen else None
-    with closing(parallel_map(partial(_read, is_panorama), tasks, workers)) as jobs:
-        yield from parallel_map(finished, map(cleaned, jobs), workers, "Removing", len(tasks))
+    options = workers or _WORKERS, "Removing", len(tasks)
+    if not chosen or isinstance(chosen, Lite):
+        return parallel_map(lambda task: finished(cleaned(task)), tasks, *options)
+    # Another model may take minutes, and only on this thread can Ctrl-C stop it.
+    return parallel_map(finished, map(cleaned, tasks), *options)
 
 
 def _read(is_panorama: bool | None, task: Task) -> _Job:
