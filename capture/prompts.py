@@ -58,8 +58,9 @@ def _drive(session: Session, lines: "_Lines", count: int | None, stop: threading
                 say(trouble)
         if stop.is_set() or (count and session.kept >= count):
             return
-        line = lines.next(POLL_S)
-        if lines.ended and not session.camera.pushes:
+        is_alone = lines.ended and not session.camera.pushes
+        line = None if is_alone else lines.next(POLL_S)
+        if is_alone:
             # Only the simulator can move its own glass. It gives up on a triplet at the third try.
             stuck = session.triplet and session.triplet.faults and len(session.triplet.aside) > 1
             line = "q" if not (session.camera.simulated and count) else "d" if stuck else ""

@@ -4,7 +4,7 @@ import io
 import time
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -128,6 +128,7 @@ def _light(rig: _Rig) -> tuple[RGB, float]:
     if rig.mishap == "bump":
         light = warp(light, np.column_stack([np.eye(2), BUMP_PX]))
     elif rig.mishap == "move":
+        light = light.copy()
         light[260:400, 120:220] = _scene("retina.jpg")[170:310, 270:370]
     stops = -1 / 3 * rig.mirror - (rig.mishap == "drift")
     return light * 2 ** (rig.stops + stops), stops
@@ -138,6 +139,7 @@ def _frame(rig: _Rig) -> RGB:
     return from_linear(_light(rig)[0])
 
 
+@cache
 def _scene(name: str) -> RGB:
     photo = Photo(name, builtin_photo(name))
     framed = ImageOps.fit(Image.fromarray(photo.pixels()), SIZE)
