@@ -19,7 +19,7 @@ from unglass.core.image import encode_png, read_image
 from unglass.synth.blends import Blends
 from unglass.synth.recipes.mix import RECIPES
 
-from .harness import alone, side_by_side
+from .harness import side_by_side
 from .real import DATA
 
 PHOTOS = DATA / "photos"
@@ -33,9 +33,6 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for size, count in COUNTS.items():
             command(size, count, Path(folder))
-        for count in (1000, 10_000):
-            seconds, megabytes = alone(_job, count, folder)
-            print(f"{count:,} blends of 224 px: {seconds:.1f} s, {megabytes:.0f} MB at the peak")
 
 
 def recipes(size):
@@ -93,10 +90,3 @@ def command(size, count, workspace):
 
 def _pillow_png(image):
     Image.fromarray(image).save(io.BytesIO(), "PNG")
-
-
-def _job(count, folder):
-    from unglass.dataset.workspace import Workspace
-    from unglass.synth.blend import synth_blend
-
-    return partial(synth_blend, f"n{count}", PHOTOS, count=count, workspace=Workspace(folder))

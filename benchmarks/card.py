@@ -1,4 +1,4 @@
-"""`capture import`: how many real triplets it groups rightly, and its time against decoding."""
+"""`capture import`: how many real triplets it groups rightly."""
 
 import tempfile
 from collections import Counter
@@ -12,7 +12,6 @@ from unglass.capture.importing import import_photos
 from unglass.core.image import read_image
 from unglass.dataset.workspace import Workspace
 
-from .harness import alone, large_triplet
 from .plants import moved, noisy, relit, shaken
 from .real import DATA, HALF, pairs
 
@@ -44,12 +43,6 @@ def main():
             f"{total['wrong, flagged']} wrong and flagged, {total['wrong, ok']} wrong and ok",
             flush=True,
         )
-    with tempfile.TemporaryDirectory() as folder:
-        write_large_card(Path(folder, "card"), 20)
-        jobs = {"decode": decode, "import": take_in, "import again": take_in}
-        results = {name: alone(job, Path(folder)) for name, job in jobs.items()}
-    figures = ", ".join(f"{name} {s:.1f} s ({mb:.0f} MB)" for name, (s, mb) in results.items())
-    print(f"20 triplets of 12 MP: {figures}")
 
 
 def mirrored(shots, rng):
@@ -83,20 +76,3 @@ def write_card(folder, triplets, rng, retakes=5, strays=5):
         Image.fromarray(image).save(folder / name, quality=95)
     right = [name for name, (_, index) in zip(names, shots, strict=True) if index is not None]
     return {tuple(right[start : start + 3]) for start in range(0, len(right), 3)}
-
-
-def write_large_card(folder, count):
-    folder.mkdir()
-    for number, data in enumerate(data for seed in range(count) for data in large_triplet(seed)):
-        (folder / f"IMG_{number:04}.JPG").write_bytes(data)
-
-
-def decode(folder):
-    from unglass.core.parallel import parallel_map
-
-    paths = [str(path) for path in (folder / "card").iterdir()]
-    return lambda: sum(image.size for image in parallel_map(cv2.imread, paths))
-
-
-def take_in(folder):
-    return lambda: import_photos(folder / "card", "Lab", workspace=Workspace(folder / "data"))

@@ -1,24 +1,33 @@
 """Every command and its Python function beside its floor, on a small project and a usual one."""
 
+from functools import cache
+
 from .harness import alone, command
 from .path import SMALL, USUAL, project, steps
 
 
 def main():
-    for name, scale in {"Small": SMALL, "Usual": USUAL}.items():
-        print(f"| {name} | Floor | Function | Ratio | Command | Peak memory |", flush=True)
-        with project(scale) as delete:
-            for label, step in steps(scale).items():
-                print(f"| {label} | {_figures(step, delete)} |", flush=True)
-                delete(step.spends)
+    for scale in (SMALL, USUAL):
+        table(scale)
 
 
-def _figures(step, delete):
-    delete(step.makes)
-    function, megabytes = alone(step.function)
-    delete("")
-    floor, _ = alone(step.floor)
-    delete(step.makes)
-    whole, megabytes = command(step.line) if step.line else (function, megabytes)
-    times = f"{floor:.3g} s | {function:.3g} s | {function / floor:.2f} | {whole:.3g} s"
-    return f"{times} | {megabytes:,.0f} MB"
+@cache
+def table(scale):
+    """Print it, and return each command's seconds and peak megabytes."""
+    print(f"| {scale.name} | Floor | Function | Ratio | Command | Peak memory |", flush=True)
+    commands = {}
+    with project(scale) as delete:
+        for label, step in steps(scale).items():
+            delete(step.makes)
+            function = alone(step.function)
+            delete("")
+            floor_s, _ = alone(step.floor)
+            delete(step.makes)
+            seconds, megabytes = commands[label] = command(step.line) if step.line else function
+            delete(step.spends)
+            print(
+                f"| {label} | {floor_s:.3g} s | {function[0]:.3g} s | {function[0] / floor_s:.2f} "
+                f"| {seconds:.3g} s | {megabytes:,.0f} MB |",
+                flush=True,
+            )
+    return commands

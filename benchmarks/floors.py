@@ -21,8 +21,8 @@ from unglass.core.words import Role
 from unglass.dataset.triplet import Triplet
 
 OUT = Path("floor")
-JPEG_95 = [cv2.IMWRITE_JPEG_QUALITY, 95]
-JPEG_95 += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+_JPEG_95 = [cv2.IMWRITE_JPEG_QUALITY, 95]
+_JPEG_95 += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 
 
 def decode(files):
@@ -39,7 +39,7 @@ def decode_and_copy(files):
 
 def decode_and_encode(files):
     def job(item):
-        _write(item[0], cv2.imencode(".jpg", _decoded(item[1]), JPEG_95)[1])
+        _write(item[0], cv2.imencode(".jpg", _decoded(item[1]), _JPEG_95)[1])
 
     return lambda: _each(job, enumerate(_read(files)))
 

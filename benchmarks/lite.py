@@ -1,13 +1,10 @@
-"""`lite`: its cost beside the codecs and `distill`, and what it does to photos with no glass."""
+"""`lite`: its cost beside `distill`, and what it does to photos with no glass."""
 
-import io
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
-import cv2
-import numpy as np
 from PIL import Image, ImageOps
 
 from unglass.core.image import Photo, read_image
@@ -15,45 +12,10 @@ from unglass.core.metrics import psnr
 from unglass.dataset.workspace import Workspace
 from unglass.models.load import load_model
 from unglass.models.removal.original import Original
-from unglass.models.removal.remove import remove
 from unglass.synth.blends import Blends
 
-from .floors import JPEG_95
-from .harness import alone, large_triplet, side_by_side
+from .harness import large_triplet, side_by_side
 from .real import DATA
-
-SIZES = {"12 MP": (4032, 3024), "50 MP": (8160, 6120)}
-BATCH = 12
-
-
-def codecs(data):
-    """The quicker of Pillow and OpenCV, at the settings that `models remove` writes with."""
-    saving = {"format": "JPEG", "quality": 95, "subsampling": 0}
-    return {
-        "Pillow": lambda: Image.open(io.BytesIO(data)).save(io.BytesIO(), **saving),
-        "OpenCV": lambda: cv2.imencode(".jpg", cv2.imdecode(np.frombuffer(data, "B"), 1), JPEG_95),
-    }
-
-
-def removing(source, out):
-    return lambda: remove(source, out)
-
-
-def large(label, size, folder):
-    data, lite = large_triplet(0, size)[0], load_model("lite")
-    for number in range(BATCH):
-        (folder / f"{number}.jpg").write_bytes(data)
-    pixels, one = Photo("", data).pixels(), (folder / "0.jpg", folder / "out")
-    jobs = {"removal": lambda: lite.predict(pixels), "file": removing(*one)}
-    seconds = side_by_side(codecs(data) | jobs, 5)
-    floor = min(seconds["Pillow"], seconds["OpenCV"])
-    batch, batch_mb = alone(removing, folder, folder / "out")
-    print(
-        f"{label}: decoding and encoding {1000 * floor:.0f} ms; "
-        + "; ".join(f"{n} {1000 * seconds[n]:.0f} ms ({seconds[n] / floor:.2f})" for n in jobs)
-        + f", in {alone(removing, *one)[1]:.0f} MB; each of {BATCH} files "
-        f"{1000 * batch / BATCH:.0f} ms ({batch / BATCH / floor:.2f}), in {batch_mb:.0f} MB"
-    )
 
 
 def against_distill():
@@ -100,9 +62,6 @@ def panorama_guess(folder):
 
 
 def main():
-    for label, size in SIZES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            large(label, size, Path(folder))
     against_distill()
     with tempfile.TemporaryDirectory() as folder:
         clean_photos(Path(folder))

@@ -1,4 +1,4 @@
-"""Packing `full` for 12 MP triplets, against `datasets` and against the disk. Needs 30 GB free."""
+"""Packing `full` for 12 MP triplets, against `datasets` and against the disk. Needs 10 GB free."""
 
 import os
 import shutil
@@ -28,11 +28,7 @@ def main():
         rounds = [[measure(job) for job in jobs] for _ in range(3)]
         for job, results in zip(jobs, zip(*rounds, strict=True), strict=True):
             _report(200, job, *map(statistics.median, zip(*results, strict=True)))
-        _report(200, unglass_build, *measure(unglass_build))
-        _report(200, unglass_rebuild, *measure(unglass_rebuild))
-        shutil.rmtree(root / "datasets")
-        _fill_store(root, 2000)
-        _report(2000, unglass_full, *measure(unglass_full))
+        _report(200, unglass_rebuild, *[measure(unglass_rebuild) for _ in range(2)][-1])
 
 
 def _report(count, job, seconds, megabytes):
@@ -89,14 +85,10 @@ def unglass_full(root, out):
     return work
 
 
-def unglass_build(root, out):
+def unglass_rebuild(root, out):
     from unglass.dataset.build import Workspace, build_dataset
 
     return lambda: build_dataset("nrd", workspace=Workspace(root))
-
-
-def unglass_rebuild(root, out):
-    return unglass_build(root, out)
 
 
 def _datasets():

@@ -22,6 +22,7 @@ SHOTS, RECORDS = f"{STORE}/*/*/*.jpg", f"{STORE}/*/*/sample.json"
 
 
 class Scale(NamedTuple):
+    name: str
     triplets: int
     size: tuple[int, int]
     photo_size: tuple[int, int]  # of the one photo to clean
@@ -31,9 +32,9 @@ class Scale(NamedTuple):
     steps: int
 
 
-SMALL = Scale(10, (600, 400), (600, 400), 100, 2, "*_1k.jpg", 20)
-USUAL = Scale(200, (4000, 3000), (4000, 3000), 10_000, 9, "*_4k.jpg", 200)
-TENFOLD = Scale(2000, (4000, 3000), (8160, 6120), 100_000, 90, "*_4k.jpg", 2000)
+SMALL = Scale("Small", 10, (600, 400), (600, 400), 100, 2, "*_1k.jpg", 20)
+USUAL = Scale("Usual", 200, (4000, 3000), (4000, 3000), 10_000, 9, "*_4k.jpg", 200)
+TENFOLD = Scale("Tenfold", 2000, (4000, 3000), (8160, 6120), 100_000, 90, "*_4k.jpg", 200)
 
 
 class Step(NamedTuple):
@@ -45,7 +46,7 @@ class Step(NamedTuple):
 
 
 def steps(scale):
-    count, blends, black = scale.triplets, scale.blends, Backing.BLACK
+    count, blends, black = scale.triplets // 10, scale.blends, Backing.BLACK
     spheres = sorted((DATA / "panoramas/jpeg").glob(scale.sources))[: scale.panoramas]
     return {
         "capture cameras": Step(

@@ -1,24 +1,17 @@
-"""Every command on a usual project and on ten times as much. It needs 55 GB free."""
+"""Every command on ten times a usual project. It needs 55 GB free."""
 
+from .commands import table
 from .harness import alone, command
 from .path import TENFOLD, USUAL, project, steps
 
 
 def main():
-    usual = dict(_figures(USUAL))
-    print("| | Usual | Tenfold | Ratio | Peak memory |")
-    for label, (seconds, megabytes) in _figures(TENFOLD):
-        before_s, before_mb = usual[label]
-        print(
-            f"| {label} | {before_s:.3g} s | {seconds:.3g} s | {seconds / before_s:.1f} | "
-            f"{before_mb:,.0f} → {megabytes:,.0f} MB |",
-            flush=True,
-        )
-
-
-def _figures(scale):
-    with project(scale) as delete:
-        for label, step in steps(scale).items():
+    usual = table(USUAL)
+    print(f"| {TENFOLD.name} | Command | Times the usual | Peak memory |", flush=True)
+    with project(TENFOLD) as delete:
+        for label, step in steps(TENFOLD).items():
             delete(step.makes)
-            yield label, command(step.line) if step.line else alone(step.function)
+            seconds, megabytes = command(step.line) if step.line else alone(step.function)
             delete(step.spends)
+            ratio = seconds / usual[label][0]
+            print(f"| {label} | {seconds:.3g} s | {ratio:.1f} | {megabytes:,.0f} MB |", flush=True)

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from plain.distill import loss as plain_loss
 from unglass.models.distill.method import METHOD, PAPER
+from unglass.models.trained import precisions
 from unglass.models.training.learner import Learner
-from unglass.models.training.machine import open_machine, precisions
+from unglass.models.training.machine import open_machine
 
 from .harness import side_by_side
 

@@ -10,7 +10,7 @@ from skimage import data
 from plain.zeroshot import Plain
 from unglass.core.image import resize
 from unglass.core.sphere import view
-from unglass.models.training.machine import precisions
+from unglass.models.trained import precisions
 from unglass.models.zeroshot import separation
 from unglass.models.zeroshot.matching import candidates
 from unglass.models.zeroshot.settings import PRESETS
