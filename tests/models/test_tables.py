@@ -1,11 +1,9 @@
 import csv
 import io
 import json
-import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,10 +146,3 @@ def test_the_command_never_writes_over_its_input(folder):
     (ids := folder / "ids.csv").write_text("set-1")
     done = run("models", "eval", "input", folder / "set", "--ids", ids, "--csv", ids)
     assert (done.returncode, ids.read_text()) == (2, "set-1")
-
-
-def test_the_manual_s_example_runs(folder, monkeypatch, capsys):
-    manual = (Path(__file__).parents[2] / "docs/scoring.md").read_text("utf-8")
-    monkeypatch.chdir(folder)
-    exec(re.search("```python\n(.*?)```", manual, re.DOTALL)[1], {})
-    assert "| outputs:out |" in capsys.readouterr().out

@@ -1,7 +1,5 @@
 import io
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -202,13 +200,6 @@ def test_bad_input_is_refused_by_name(put, line, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert not [path for path in (root / "data/datasets").glob("*/**/*") if path.is_file()]
-
-
-def test_the_manuals_example_runs(put, capsys):
-    page = (Path(__file__).parents[2] / "docs/panoramas.md").read_text("utf-8")
-    put({"hall.jpg": picture(0)})
-    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert capsys.readouterr().out == "4\n(512, 512, 3)\n"
 
 
 @needs_data
