@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 
@@ -13,6 +14,10 @@ from PIL.ExifTags import IFD, Base, Interop
 from .arrays import Size
 from .colour import ADOBE_RGB, DISPLAY_P3
 
+DAMAGE = (  # what Pillow raises on bad bytes, on purpose or not
+    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),
+    *(TypeError, LookupError, ArithmeticError, struct.error),
+)
 RADIANCE, EXR = b"#?", b"v/1\x01"  # how those files begin
 _RADIANCE_SIZE = re.compile(rb"\n-Y +(\d{1,12}) +\+X +(\d{1,12})\s")
 _HEIF_SIZE = re.compile(rb"(?s)\0\0\0\x14ispe\0{4}(.{8})")
@@ -124,15 +129,22 @@ def heif_sizes(data: bytes) -> list[Size]:
 def exif_tags(image: Image.Image) -> dict[int, Any]:
     """Return the main, Exif and interoperability tags. Damaged EXIF does not spoil a picture."""
     tags: dict[int, Any] = {}
-    try:
+    with suppress(*DAMAGE):
         # The PNG plugin's own method would decode every pixel in search of a late chunk.
         exif = Image.Image.getexif(image)
-        tags |= exif
+        tags |= sound_tags(exif)
         tags |= exif.get_ifd(IFD.Exif)
         if IFD.Interop in tags:
             tags |= exif.get_ifd(IFD.Interop)
-    except (SyntaxError, ValueError, TypeError, OSError, KeyError):
-        pass
+    return tags
+
+
+def sound_tags(exif: Image.Exif) -> dict[int, Any]:
+    """Read the main tags one by one, so that a damaged one does not take the orientation along."""
+    tags = {}
+    for tag in exif:
+        with suppress(*DAMAGE):
+            tags[tag] = exif[tag]
     return tags
 
 

@@ -18,7 +18,7 @@ from .arrays import RGB, Gray, Size
 from .colour import to_srgb
 from .errors import UnglassError, UnreadableImageError
 from .files import digest
-from .header import SELF_ORIENTING, Header, hdr_sizes, heif_sizes, read_header
+from .header import DAMAGE, SELF_ORIENTING, Header, hdr_sizes, heif_sizes, read_header
 from .raw import RAW_SUFFIXES, develop, raw_size, read_raw_header
 
 MAX_PIXELS = 250_000_000
@@ -42,7 +42,7 @@ _JPEG_OPTIONS = (
 _MAX_JPEG_PX = 65_500
 _BAND_PX = 100_000
 _TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels. Reduce it first."
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, cv2.error)
+_DAMAGE = (*DAMAGE, cv2.error)
 
 pillow_heif.register_heif_opener()
 # Pillow refuses twice this as it opens a file, before WebP's decoder takes memory for a canvas.

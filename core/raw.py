@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from .arrays import RGB, Size
-from .header import Header, Orientation, Settings, camera_name, positive
+from .header import DAMAGE, Header, Orientation, Settings, camera_name, positive, sound_tags
 
 if TYPE_CHECKING:
     import rawpy
@@ -30,7 +30,7 @@ def raw_size(source: bytes | str) -> Size:
 def read_raw_header(data: bytes) -> Header:
     """rawpy unpacks every pixel before it tells the exposure, so mind `raw_size` first."""
     exif = Image.Exif()
-    with suppress(SyntaxError, ValueError, OSError):  # rawpy does not give the camera's name.
+    with suppress(*DAMAGE):  # rawpy does not give the camera's name.
         exif.load(data)
     with _opened(data) as raw:
         sizes, shot, white_balance = raw.sizes, raw.other, raw.camera_whitebalance
@@ -41,7 +41,7 @@ def read_raw_header(data: bytes) -> Header:
         mode="RGB",
         size=(sizes.height, sizes.width) if turns % 2 else (sizes.width, sizes.height),
         orientation=Orientation(turns=turns),
-        settings=Settings(camera_name(dict(exif)), *exposure),
+        settings=Settings(camera_name(sound_tags(exif)), *exposure),
         taken=f"{shot.timestamp:%Y:%m:%d %H:%M:%S}." if shot.timestamp.year > 1990 else None,
         white_balance=tuple(white_balance) if white_balance[0] > 0 else None,
     )

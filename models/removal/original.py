@@ -15,6 +15,7 @@ from ...core.errors import UnreadableImageError
 from ...core.files import digest
 from ...core.gpano import VIEWING, read_gpano, write_gpano
 from ...core.hdr import is_hdr
+from ...core.header import sound_tags
 from ...core.image import Photo, as_array, encode_jpeg, encode_png
 from ...core.panorama import NoPanoramaError, Panorama, locate, looks_spherical, read_panorama
 from ...core.strip import labelled
@@ -78,7 +79,7 @@ class Original:
     def has_made(self, data: bytes) -> bool:
         """Tell whether a file came from `encode`, and has not been edited since."""
         try:
-            return Photo("", data).exif.get(Base.Software) == self._mark(data)
+            return sound_tags(Photo("", data).exif).get(Base.Software) == self._mark(data)
         except UnreadableImageError:
             return False
 

@@ -1,10 +1,11 @@
 import csv
 import io
 import re
+import struct
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import IFD, Base
@@ -105,6 +106,8 @@ def test_a_missing_file_is_named(tmp_path):
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
 @given(st.lists(st.tuples(st.integers(0, 300), st.integers(0, 255)), min_size=1, max_size=4))
+@example([(72, 2)])  # In a TIFF, the strips' offsets become text,
+@example([(72, 16)])  # or a number past any file's end.
 def test_damage_gives_a_picture_or_a_message(format, damage):
     data = bytearray(encode(scene(0, (32, 24)), format, 6, (0.01, 4.0, 200)))
     for position, value in damage:
@@ -113,6 +116,17 @@ def test_damage_gives_a_picture_or_a_message(format, damage):
         assert Photo("a.jpg", bytes(data)).pixels(64).shape[2] == 3
     except UnglassError as error:
         assert "a.jpg" in str(error)  # noqa: PT017
+
+
+@pytest.mark.parametrize("tag", [Base.Make, Base.Model, Base.Software, Base.Artist])
+def test_a_damaged_tag_does_not_turn_the_picture(tag):
+    exif = Image.Exif()
+    exif[tag] = "sound"
+    data = encode(scene(0, (32, 24)), orientation=6, exposure=(0.01, 4.0, 200), exif=exif)
+    as_text, overlong = (struct.pack(">HHI", tag, *kind) for kind in ((2, 6), (3, 2**24)))
+    assert as_text in data
+    header = Photo("a.jpg", data.replace(as_text, overlong)).header
+    assert (header.size, header.settings.iso) == ((24, 32), 200)
 
 
 @needs_data
