@@ -95,7 +95,7 @@ if __name__ == "__main__":
         importlib.import_module(name if name[0] == "." else f".{name}", "unglass.dataset")
     # The fit and its plot take seconds, and write nothing themselves.
     calibrate.measure_real = lambda samples, *_: [{"strength": 0.2}] * len(samples)
-    calibrate.measure_blends = lambda *_: {"strength": [0.2]}
+    calibrate.measure_blends = lambda *_, **__: {"strength": [0.2]}
     calibrate.plot_traits = lambda *_: bytes(5000)
     gc.freeze()
     for line in sys.stdin:
