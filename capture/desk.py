@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 
 from msgspec.structs import asdict, replace
@@ -9,7 +10,8 @@ from msgspec.structs import asdict, replace
 from ..core.errors import UnglassError
 from ..core.image import Photo
 from ..core.report import Code, Finding, Report
-from ..core.scenes import Signature, candidate_pairs, merge_scenes, same_scene
+from ..core.scenes import FEATURE, Signature, candidate_pairs, merge_scenes, same_scene
+from ..core.spool import Spool
 from ..core.words import Role
 from ..dataset.scenes import signature_of
 from ..dataset.store import Change, Place, Store, Take
@@ -144,7 +146,8 @@ class Desk:
         # The least name wins, and "~" sorts last, so a scene that has a name keeps it.
         names = [triplet.scene or f"~{triplet.id}" for triplet in real]
         apart = {triplet.scene for triplet in real if triplet.scene and triplet.scene_apart}
-        scenes = merge_scenes([*map(self._signature, real)], names, apart)
+        with closing(Spool(FEATURE, map(self._signature, real))) as signatures:
+            scenes = merge_scenes(signatures, names, apart)
         for triplet, scene in zip(real, scenes, strict=True):
             if not triplet.scene:
                 self._conclude(triplet, scene=scene.lstrip("~"), scene_apart=scene in apart)

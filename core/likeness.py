@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array, Gray
 
-_SIZE_PX = 128
+THUMBNAIL_PX = 128
 _PRINT_PX = 24
 _BLOCK = 128
 _SEARCH = 0.06  # of each side; a mirror stands a little askew of the glass
@@ -15,9 +15,10 @@ _SEARCH = 0.06  # of each side; a mirror stands a little askew of the glass
 
 def thumbnail(image: Gray) -> Gray:
     """Return a square thumbnail, which can be turned without changing its shape."""
-    while min(image.shape) >= 2 * _SIZE_PX:
+    while min(image.shape) >= 2 * THUMBNAIL_PX:
         image = cv2.pyrDown(image)
-    return cv2.resize(image, (_SIZE_PX, _SIZE_PX), interpolation=cv2.INTER_AREA).astype(np.float32)
+    small = cv2.resize(image, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
+    return small.astype(np.float32)
 
 
 def sketch(small: Gray) -> Gray:
@@ -52,7 +53,7 @@ def surplus(blended: Gray, transmission: Gray) -> Gray:
 
 def _correlations(a: Gray, b: Gray) -> Array:
     """Return how well `b` fits `a` at each small shift, with none in the middle."""
-    margin = round(_SEARCH * _SIZE_PX)
+    margin = round(_SEARCH * THUMBNAIL_PX)
     inner = b[margin:-margin, margin:-margin]
     if min(a.std(), inner.std()) < 0.01:
         return np.zeros((1, 1))

@@ -14,11 +14,13 @@ from ..core.judge import Limits
 from ..core.likeness import near_copies
 from ..core.parallel import parallel_map
 from ..core.report import Code, Finding, Severity
+from ..core.scenes import FEATURE
+from ..core.spool import Spool
 from ..core.words import Role
 from .examine import examine
 from .resolve import Data, Source, resolve
 from .sample import LeftOut, Sample
-from .scenes import Signatures, link_scenes, signature_of
+from .scenes import link_scenes, signature_of
 from .workspace import Workspace
 
 
@@ -67,18 +69,18 @@ def audit_dataset(
     rivals = [open_data(other) for other in against]
     others = [sample for rival in rivals for sample in _as_foreign(rival)]
     samples, printed, fingerprints = [], [], bytearray()
-    with closing(Signatures()) as signatures:
+    with closing(Spool(FEATURE)) as signatures:
         examined = parallel_map(
             partial(examine, limits=limits), source.samples, workers, "Checking"
         )
         for item, listed in zip(examined, source.samples, strict=True):
             samples.append(replace(listed, report=item.sample.report))
-            signatures.append(item.signature)
+            signatures.add(item.signature)
             if item.fingerprint is not None:
                 printed.append(listed.id)
                 fingerprints += item.fingerprint.tobytes()
         for signature in parallel_map(signature_of, [s.view for s in others], workers, "Comparing"):
-            signatures.append(signature)
+            signatures.add(signature)
         linked = link_scenes([*samples, *others], signatures)
     samples, others = linked[: len(samples)], linked[len(samples) :]
     findings = [*_leaks(samples, others), *_duplicates(printed, fingerprints, limits)]

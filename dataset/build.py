@@ -8,13 +8,14 @@ from functools import partial
 
 from ..core.errors import UnglassError
 from ..core.parallel import parallel_map
-from ..core.scenes import Signature
+from ..core.scenes import FEATURE, Signature
+from ..core.spool import Spool
 from ..core.words import Role, SplitBy
 from .examine import recall
 from .render import Config
 from .resolve import Data, Source, resolve
 from .sample import LeftOut, Sample
-from .scenes import Signatures, link_scenes, signature_of
+from .scenes import link_scenes, signature_of
 from .splits import DEFAULT_SHARES, assign_splits, parse_shares
 from .summary import leaked_scenes
 from .workspace import Workspace
@@ -101,7 +102,7 @@ def prepare(
     """Check what has no verdict yet and link the scenes. What cannot be kept joins `left_out`."""
     any_real = not all(sample.metadata.simulated for sample in samples)
     kept, inspect = [], partial(_inspect, workspace)
-    with closing(Signatures()) as signatures:
+    with closing(Spool(FEATURE)) as signatures:
         for sample, signature in parallel_map(inspect, samples, workers, "Checking"):
             if Role.BLENDED not in sample.pictures:
                 detail = " ".join(finding.message for finding in sample.report.errors)
@@ -110,7 +111,7 @@ def prepare(
                 left_out.append(LeftOut(sample.id, "simulated"))
             else:
                 kept.append(sample)
-                signatures.append(signature)
+                signatures.add(signature)
         return link_scenes(kept, signatures)
 
 

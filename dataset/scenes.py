@@ -1,8 +1,6 @@
 """The scenes of samples, by what their pictures show."""
 
-from array import array
 from collections.abc import Sequence
-from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
@@ -12,30 +10,6 @@ from ..core.image import Photo
 from ..core.scenes import FEATURE, Signature, merge_scenes, signature
 from .sample import Picture, Sample
 from .workspace import Workspace
-
-_HELD_BYTES = 20_000_000
-
-
-class Signatures(Sequence[Signature]):
-    """A list that moves to a temporary file as it grows, since a signature takes up to 18 kB."""
-
-    def __init__(self) -> None:
-        self._file, self._starts = SpooledTemporaryFile(_HELD_BYTES), array("q", [0])  # noqa: SIM115
-
-    def append(self, signature: Signature) -> None:
-        self._file.seek(self._starts[-1])
-        self._starts.append(self._starts[-1] + self._file.write(signature.tobytes()))
-
-    def __len__(self) -> int:
-        return len(self._starts) - 1
-
-    def __getitem__(self, index: int) -> Signature:  # type: ignore[override]
-        start, end = self._starts[index], self._starts[index + 1]
-        self._file.seek(start)
-        return np.frombuffer(self._file.read(end - start), FEATURE)
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def signature_of(

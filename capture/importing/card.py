@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from ...core.arrays import Gray
 from ...core.errors import UnglassError, UnreadableImageError
 from ...core.image import PHOTO_SUFFIXES
 from ...core.parallel import parallel_map
+from ...core.spool import Spool
 from ...dataset.sample import Picture
 from ...dataset.tree import Tree, read_tree
 from ...dataset.triplet import Original, new_id
@@ -26,7 +26,7 @@ class CardFile:
     path: PurePosixPath  # below the card
     picture: Picture
     taken: datetime | None = None
-    glance: Gray | None = None
+    glance: int | None = None  # its index among the glances
     stored: bool = False
     trouble: str = ""  # why it can take no place
 
@@ -34,13 +34,13 @@ class CardFile:
     def is_raw(self) -> bool:
         return half_of(self.path.name)[1]
 
-    def read(self, undecoded: Container[str] | None = None) -> None:
+    def read(self, glances: Spool, undecoded: Container[str] | None = None) -> None:
         """Read the header, and glance at the picture unless it can wait: RAW, or in `undecoded`."""
         try:
             photo = self.picture.open()
             self.taken = _time(photo.header.taken)
             if undecoded is None or not (photo.is_raw or photo.digest in undecoded):
-                self.glance = glance(photo)
+                self.glance = glances.add(glance(photo))
         except UnreadableImageError as error:
             self.trouble = error.cause
 
@@ -79,16 +79,16 @@ def list_card(folder: Path, workspace: Workspace) -> Tree:
     return tree
 
 
-def read_card(tree: Tree, stored: list[Original], workers: int | None = None) -> Card:
+def read_card(tree: Tree, stored: list[Original], glances: Spool, workers: int | None) -> Card:
     """Read every photo once, and decode only those that are not among the `stored`."""
     files = [CardFile(path, tree[path]) for path in _by_name(filter(_is_photo, tree))]
-    read = partial(CardFile.read, undecoded={original.digest for original in stored})
-    list(parallel_map(read, files, workers, "Reading"))
+    read, known = partial(CardFile.read, glances=glances), {original.digest for original in stored}
+    list(parallel_map(partial(read, undecoded=known), files, workers, "Reading"))
     _mark_copies(_sound(files))
     _mark_stored(_sound(files), stored)
     presses = _presses(_sound(files))
     new = [press[0] for press in presses if not any(file.stored for file in press)]
-    list(parallel_map(CardFile.read, [f for f in new if f.glance is None], workers, "Developing"))
+    list(parallel_map(read, [f for f in new if f.glance is None], workers, "Developing"))
     shots = list(_by_time([press for press in presses if not press[0].trouble]))
     return Card(files, shots, [str(path) for path in tree if not _is_photo(path)])
 

@@ -13,13 +13,14 @@ import numpy as np
 
 from ...core.arrays import Gray
 from ...core.image import Photo
-from ...core.likeness import detail, likeness, surplus, thumbnail
+from ...core.likeness import THUMBNAIL_PX, detail, likeness, surplus, thumbnail
 from ...core.parallel import parallel_map
 from ...core.report import Code, Finding
 from ...core.words import Role
 
 Places = tuple[int, ...]  # of I, B and T in the sequence
 
+GLANCE_ROW = np.dtype((np.uint8, THUMBNAIL_PX))
 REACH = 9  # T comes at most so many shots after I.
 _SHARED = 0.2  # how much more T is like I than like B; unrelated shots stay under 0.15
 _RETAKEN = 0.5  # the likeness of two takes; B and T stay under 0.3

@@ -15,6 +15,7 @@ from ...core.files import exclusive
 from ...core.image import Photo
 from ...core.parallel import parallel_map
 from ...core.report import Finding, Report
+from ...core.spool import Spool
 from ...core.words import MAX_SHIFT_PERCENT, Backing, Role, counted
 from ...dataset.scenes import signature_of
 from ...dataset.store import Take
@@ -22,7 +23,7 @@ from ...dataset.triplet import Status, Triplet
 from ...dataset.workspace import Workspace
 from ..desk import Desk
 from .card import Card, CardShot, list_card, read_card
-from .grouping import group
+from .grouping import GLANCE_ROW, group
 
 _NO_TRIPLET = "fits no triplet. It is a stray or a worse take, or its triplet lacks a shot."
 _LATE_HALF = "belongs to a shot that is stored without it. Keep a copy if you need it."
@@ -100,8 +101,9 @@ def import_photos(
             glass_mm=glass_mm,
             max_shift_percent=max_shift_percent,
         )
-        card = read_card(tree, desk.stored_files(), workers)
-        plans = list(_plans(card, workers))
+        with closing(Spool(GLANCE_ROW)) as glances:
+            card = read_card(tree, desk.stored_files(), glances, workers)
+            plans = list(_plans(card, glances, workers))
         checks = parallel_map(partial(_check, desk, blank), plans, workers, "Checking")
         with closing(checks):
             for checked in checks:
@@ -116,11 +118,13 @@ def import_photos(
     )
 
 
-def _plans(card: Card, workers: int | None) -> Iterator[_Plan]:
+def _plans(card: Card, glances: Spool, workers: int | None) -> Iterator[_Plan]:
     """No triplet reaches across a stored shot, so what one import left never makes up another."""
     for run in (list(run) for stored, run in groupby(card.shots, lambda s: s.stored) if not stored):
-        glances = [glance for shot in run if (glance := shot.files[0].glance) is not None]
-        for found in group(glances, workers):
+        in_order = (glances[index] for shot in run if (index := shot.files[0].glance) is not None)
+        with closing(Spool(GLANCE_ROW, in_order)) as sequence:
+            groups = group(sequence, workers)
+        for found in groups:
             shots = {role: run[place] for role, place in zip(Role, found.places, strict=True)}
             yield _Plan(shots, [run[place] for place in found.aside], found.doubts)
 

@@ -12,12 +12,13 @@ from ...core.command import say
 from ...core.errors import UnglassError
 from ...core.home import AtHome
 from ...core.parallel import parallel_map, require_cluster
-from ...core.scenes import Signature, signature
+from ...core.scenes import FEATURE, Signature, signature
+from ...core.spool import Spool
 from ...core.words import counted, several
 from ...dataset.console import tell_left_out
 from ...dataset.resolve import Data
 from ...dataset.sample import Sample
-from ...dataset.scenes import Signatures, link_scenes
+from ...dataset.scenes import link_scenes
 from ...dataset.workspace import Workspace
 from ..load import Word, load_model
 from ..model import Model
@@ -144,14 +145,14 @@ class _Job:
         with (
             closing(self._scored(todo, score)) as fresh,
             closing(parallel_map(lambda s: _signature(scorer.open(s)), again, self.workers)) as old,
-            closing(Signatures()) as signatures,
+            closing(Spool(FEATURE)) as signatures,
         ):
             for index in range(len(test.samples)):
                 scored = done.pop(index, None) or next(fresh)
                 for tally in tallies:
                     tally.add(scored)
                 if find_scenes:
-                    signatures.append(next(old) if scored.signature is None else scored.signature)
+                    signatures.add(next(old) if scored.signature is None else scored.signature)
             fresh.close()  # Its bar would stay up meanwhile.
             return link_scenes(test.samples, signatures) if find_scenes else test.samples
 

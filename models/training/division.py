@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from ...core.files import digest
-from ...core.scenes import Groups, Signature, merge_scenes
-from ...dataset.scenes import Signatures
+from ...core.scenes import FEATURE, Groups, Signature, merge_scenes
+from ...core.spool import Spool
 from ...synth.blends import PHOTO_SCENE, photo_scene
 from .cache import Cached
 
@@ -84,10 +84,9 @@ class _Scenes(Groups):
         """Join the scenes of pairs that look like each other, or like one of these."""
         pairs = [(n, p) for n, part in enumerate(self._parts) for p in part.train if not p.photos]
         names = [*(self.of(n, pair) for n, pair in pairs), *scenes]
-        with closing(Signatures()) as every:
-            for signature in chain((pair.signature for _, pair in pairs), signatures):
-                every.append(signature)
-            for old, new in zip(names, merge_scenes(every, names) if pairs else names, strict=True):
+        every = chain((pair.signature for _, pair in pairs), signatures)
+        with closing(Spool(FEATURE, every)) as spool:
+            for old, new in zip(names, merge_scenes(spool, names) if pairs else names, strict=True):
                 self.join(old, new)
 
     def without(
