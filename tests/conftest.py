@@ -18,6 +18,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a camera, a browser or the disk."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest test first, or it would run alone at the end."""
+    items.sort(key=lambda item: item.path.name != "test_readme.py")
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """A home folder of the test's own, where libgphoto2 keeps some settings."""

@@ -69,7 +69,7 @@ def test_a_set_that_is_linked_in_piles_from_the_disk_has_the_same_scenes(flawed,
     whole = audit_dataset(flawed).to_json()
     monkeypatch.setattr("unglass.core.scenes._PILE_PICTURES", 2)
     monkeypatch.setattr("unglass.core.piles._HELD_BYTES", 100)
-    monkeypatch.setattr("unglass.dataset.scenes._HELD_BYTES", 1)
+    monkeypatch.setattr("unglass.core.spool._HELD_BYTES", 1)
     assert audit_dataset(flawed).to_json() == whole
 
 
