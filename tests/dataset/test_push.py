@@ -164,7 +164,6 @@ def test_a_killed_push_leaves_a_whole_version_and_resumes(hub, workspace, route,
     push_dataset(workspace=workspace)
     old = published(hub)
     grow(workspace, *range(1, 6))
-    hub.received.clear()
 
     def kill():
         process.kill()
@@ -176,11 +175,12 @@ def test_a_killed_push_leaves_a_whole_version_and_resumes(hub, workspace, route,
     assert process.wait() == -9
     assert published(hub) == (on_disk(folder) if route == "tag" else old)
 
-    arrived = {path.read_bytes() for path in hub.folder.iterdir()}
-    unsent = [d for p, d in on_disk(folder).items() if p != "README.md" and d not in arrived]
-    hub.received.clear()
+    # By name, not by bytes: the killed process's last upload may still be on its way in.
+    arrived = {path.name for path in hub.folder.iterdir()}
+    assert arrived & {name for kind, name in hub.requests if kind == "upload"}
+    hub.requests.clear()
     commit = push_dataset(workspace=workspace, tag="v1").commit
-    assert hub.received["upload"] <= sum(map(len, unsent))
+    assert not arrived & {name for kind, name in hub.requests if kind == "upload"}
     assert published(hub) == on_disk(folder)
     assert (len(hub.repos[REPO].commits), hub.repos[REPO].tags) == (3, {"v1": commit})
 

@@ -326,7 +326,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not route:
             return self.reply(404, {"error": "No such route"}, {})
         parts = {name: unquote(part) for name, part in match.groupdict().items() if part}
-        hub.requests.append((route, parts.get("path")))
+        hub.requests.append((route, parts.get("path", parts.get("oid"))))
         hub.received[route] += len(self.body)
         fault = hub.faults[route].pop(0) if hub.faults[route] else None
         fault = fault() if callable(fault) else fault
