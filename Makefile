@@ -2,12 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := capture core dataset models synth
 
-.PHONY: demo test check bench
+.PHONY: demo test pytest check bench
 
 demo: .venv/installed
 	$(BIN)/python docs/demo.py unglass-demo
 
-test: check
+test: .venv/installed
+	@$(MAKE) --no-print-directory --jobs=2 check pytest
+
+pytest: .venv/installed
 	$(BIN)/pytest --numprocesses auto
 
 # mypy and import-linter need the five folders where their names say that they are.
