@@ -14,6 +14,8 @@ _VIEW = tempfile.TemporaryDirectory()
 os.environ["VCAMERADIR"] = _VIEW.name
 # A background job ignores Ctrl-C, and so would the commands that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):  # and one under nohup ignores a closed terminal
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
